@@ -1,0 +1,75 @@
+"""The bundled model's training pairs, from the public sets that its model card names."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from address_align.address.places import parse_places
+from address_align.address.rules import forbids_same
+from address_align.blocking.candidates import find_candidates
+from address_align.blocking.shards import Shards
+from address_align.scoring.screen import pair_table, screen_texts, verdicts
+from address_align.settings import Settings
+from address_align.training.variations import Variations, latin_pairs
+
+
+def screened(frame: pd.DataFrame) -> pa.Table:
+    pairs = screen_texts(pa.chunked_array([frame.a.tolist()]), pa.chunked_array([frame.b.tolist()]), "building")
+    return pairs.append_column("label", [frame.label.tolist()])
+
+
+def ccks(data: Path) -> pa.Table:
+    frame = pd.read_parquet(data / "ccks-train.parquet")
+    return screened(frame.assign(label=frame.label.map({"exact": "same", "partial": "related", "none": "different"})))
+
+
+def shenzhen(data: Path) -> pa.Table:
+    frame = pd.read_parquet(data / "shenzhen-train.parquet")
+    return screened(frame.assign(label=frame.label.map({1: "same|related", 0: "different"})))
+
+
+def generated(data: Path, count: int) -> pa.Table:
+    addresses = pd.read_parquet(data / "companies-dev.parquet").address.drop_duplicates().sample(count, random_state=0)
+    rows = [*Variations(addresses, seed=0).pairs(count), *latin_pairs(count // 30, seed=0)]
+    return screened(pd.DataFrame(rows, columns=["a", "b", "label"]))
+
+
+def _estate_labels(a: pd.DataFrame, b: pd.DataFrame) -> np.ndarray:
+    """Names and coordinates give a label only where they agree; coordinates alone are too often wrong."""
+    metres = 111_000 * np.hypot((a.lon - b.lon) * np.cos(np.radians(a.lat)), a.lat - b.lat)
+    nested = np.array([x in y or y in x for x, y in zip(a.name, b.name, strict=True)])
+    unlike_address = np.array(
+        [not any(x[i : i + 3] in y for i in range(len(x))if len(x) - i > 2) for x, y in zip(a.address, b.address, strict=True)]
+    )
+    bare_a, bare_b = (side.name.str.replace(r"小区$|\(.*\)|[·.]", "", regex=True) for side in (a, b))
+    equal = bare_a == bare_b
+    labels = {
+        "same": equal & (metres < 1000),
+        "different": (~nested & ~equal & (metres > 700)) | (unlike_address & (metres > 5000)),
+        "same|related": nested & (metres < 300),
+        "related|different": ~nested & ~equal & (a.site == b.site),
+    }
+    return np.select(list(labels.values()), list(labels), "")
+
+
+def _city_pairs(city: pd.DataFrame) -> pa.Table:
+    text = city.city + (city.address + city.name).where(city.index % 3 > 0, city.name + " " + city.address)
+    places = parse_places(text, "building").append_column("row", [np.arange(len(city))])
+    shards = Shards.of(places, "building")
+    nowhere = np.zeros(0, np.int64)
+    found = find_candidates(shards.route(places, nowhere, shards.stray_terms(nowhere)), Settings())
+    rules, states = verdicts(found.traits, found.left, found.right, "building")
+    rows = found.places["row"].to_numpy()
+    labels = _estate_labels(*(city.iloc[rows[side]].reset_index(drop=True) for side in (found.left, found.right)))
+    kept = (labels != "") & ~forbids_same(rules)
+    pairs = pair_table(found.places, found.left[kept], found.right[kept], rules[kept], states[kept])
+    return pairs.append_column("label", [pa.array(labels[kept].tolist(), pa.string())])
+
+
+def estates(data: Path) -> pa.Table:
+    """The pairs that blocking and the rules would send to the model."""
+    cities: Iterator[tuple[str, pd.DataFrame]] = iter(pd.read_parquet(data / "estates-train.parquet").groupby("city"))
+    return pa.concat_tables(_city_pairs(city) for _, city in cities)

@@ -1,0 +1,1 @@
+"""From text to parts, and the rules that compare parts."""

@@ -1,0 +1,260 @@
+"""Reading what follows the divisions in a Chinese address: names, and the numbers between them."""
+
+import re
+
+from address_align.address import words
+from address_align.address.normalise import HAN, NUMERALS, arabic_numbers
+from address_align.address.parts import DOOR_KINDS, NAME_KINDS, Kind, Parts
+
+_UNITS = {
+    **dict.fromkeys(("号楼", "#楼", "号栋", "号幢", "#栋", "#幢", "号座", "栋", "幢", "座", "号厂房", "号公寓"), Kind.BUILDING),
+    **dict.fromkeys(("单元", "号单元", "梯", "号梯", "门栋", "门洞"), Kind.UNIT),
+    **dict.fromkeys(("层", "楼层"), Kind.FLOOR),
+    **dict.fromkeys(("室", "房", "号房", "号室", "房间", "号房间", "户", "间", "号铺", "铺", "卡", "档", "号商铺"), Kind.ROOM),
+    **dict.fromkeys(("期", "区", "组团", "组", "队", "社", "排", "街坊", "号街坊", "街区", "号地块", "地块"), Kind.PHASE),
+    **dict.fromkeys(("段", "巷", "条"), Kind.ROAD),
+    **dict.fromkeys(("号院", "弄"), Kind.NUMBER),
+}  # fmt: skip
+_UNIT = "|".join(sorted([*_UNITS, "号", "#", "楼", "门"], key=len, reverse=True))
+_CODE = r"(?:[A-Z]{0,3}\d[A-Z\d]*|[A-Z]{1,2}(?![A-Z]))"
+_TOKEN = re.compile(
+    rf"(?P<bearing>{words.BEARING})"
+    rf"|第?(?<![A-Z\d])(?P<code>(?:地下|负|[甲乙丙丁附副特])?{_CODE}(?:(?:[、/.甲乙丙]|号?[-之附]|号、){_CODE})*(?![A-Z\d]))"
+    rf"(?![路街](?![坊区])|大街|[国省县乡村]道|号(?:线|[出入]?口|门(?![面市脸头店]))|[社门]路|[世村中])(?P<unit>(?:{_UNIT})(?<!房(?=[产地]))(?<!门(?=[面市脸头店诊]))(?<!社(?=区))(?<!铺(?=[面位]))[栋幢]?)?"
+    rf"(?P<suffix>(?:之|(?<![层楼栋幢座])附)\d+(?![\d层楼栋幢室单])号?|(?<=号)[甲乙丙丁](?![{HAN}\dA-Z]))?"
+    r"|(?<!集)(?P<side>[东西南北]{1,2}|中|[甲乙丙丁])(?P<side_unit>区(?![政域])|栋|幢|座|单元|户|楼(?![村镇乡]))"
+    r"|(?P<storey>首层|夹层|顶层|地下室)"
+)
+_BRACKETED_UNIT = re.compile(r"\((栋|幢|座|单元|层|号|室|楼|房)\)")
+_BRACKETED_IN_COMPANY = re.compile(r"\((\w{2,4})\)(?=有限|股份)")
+_SEPARATORS = re.compile(rf"(?:[^\w#\-、/.]|_|(?<![A-Z\d号{NUMERALS}])[-、/.]|[-、/.](?![A-Z\d{NUMERALS}]))+|(?<=[{HAN}])#")
+_LOOSE_SPACE = re.compile(rf"(?<=[\dA-Z]) (?={_UNIT})|(?<=\d) (?=-)|(?<=\d-) ")
+_DASH_AS_ONE = re.compile(r"(?<=\d)(?:一(?=\d)| ?-+ ?(?=\d)|_(?=\d))")
+_MINUS_FLOOR = re.compile(r"(?<![A-Z\d])-(?=\d[层楼])")
+_ZEROS = re.compile(r"(?<![\d.])0+(?=\d)")
+_ROOM_CODE = re.compile(r"[A-Z]{0,2}\d{3,5}[A-Z]?")
+_FILLING = re.compile(r"[东西南北中左右前后起数侧边面端头首第半附套]+")
+_CITY_ZONE = re.compile("(?:国家级?|市)?(?:高新|经济|技术|产业|经开|开发)+区|(?:.[东西南北]|[东西南北].|天府|两江|滨海)?新区|.*(?:自贸|自由贸易|试验|示范).*区|.*片区")
+_UNLISTED_DISTRICT = re.compile(rf"(?:位于)?[{HAN}]{{1,3}}?(?<![小社业园校厂矿片发东西南北中活宅属住聚景{NUMERALS}])区(?=[{HAN}]{{2}})")
+_DASHED = {
+    2: (Kind.BUILDING, Kind.ROOM),
+    3: (Kind.BUILDING, Kind.UNIT, Kind.ROOM),
+    4: (Kind.BUILDING, Kind.UNIT, Kind.FLOOR, Kind.ROOM),
+}
+_FIELDS = {kind: kind.name.lower() for kind in Kind}
+_SUFFIXES = {Kind.NUMBER: "号", Kind.BUILDING: "栋", Kind.UNIT: "单元", Kind.FLOOR: "层", Kind.ROOM: "室"}
+
+
+def tidy(text: str) -> str:
+    """Upper case, with one space for any punctuation that is not inside a number."""
+    text = _BRACKETED_UNIT.sub(r"\1", text.upper().replace("·", ""))
+    text = _BRACKETED_IN_COMPANY.sub(r"\1", text)
+    text = _MINUS_FLOOR.sub("负", _DASH_AS_ONE.sub("-", text))
+    return _SEPARATORS.sub(" ", text).strip()
+
+
+class _Reader:
+    """Takes an address's tokens from left to right. What a bare number means depends on what came before."""
+
+    def __init__(self, parts: Parts) -> None:
+        self.parts = parts
+        self.last: Kind | None = None
+        self.last_name = ""
+
+    def add(self, kind: Kind, value: str) -> None:
+        parts, field = self.parts, _FIELDS[kind]
+        segment = (kind, value if value.endswith("弄") else value + _SUFFIXES.get(kind, ""))
+        if kind not in (Kind.REMARK, Kind.BEARING):
+            self.last, self.last_name = kind, value
+        if segment in parts.segments and kind not in DOOR_KINDS:
+            return
+        parts.segments.append(segment)
+        if kind == Kind.REMARK:
+            return
+        held = getattr(parts, field)
+        if kind == Kind.ROAD and held:
+            field, held = "crossing", parts.crossing
+        joint = "-" if kind in DOOR_KINDS or kind == Kind.BUILDING else " "
+        setattr(parts, field, f"{held}{joint}{value}" if held else value)
+
+    def retract(self) -> str:
+        """Take back the last name, which has turned out to be something else."""
+        kind, name = self.parts.segments.pop()
+        setattr(self.parts, _FIELDS[kind], getattr(self.parts, _FIELDS[kind]).removesuffix(name).rstrip())
+        return name
+
+    @property
+    def indoors(self) -> bool:
+        return self.last in DOOR_KINDS or self.last == Kind.BUILDING
+
+    def text(self, text: str) -> None:
+        for run in text.split():
+            if self.indoors and _FILLING.fullmatch(words.REMARK.sub("", run) or "x"):
+                self.add(Kind.ROOM, words.REMARK.sub("", run))
+                continue
+            for kind, name in words.cut_names(run):
+                self.name(kind, name)
+
+    def name(self, kind: Kind, name: str) -> None:
+        parts = self.parts
+        if kind == Kind.PLACE:
+            if self.last == Kind.VILLAGE and words.is_hamlet(name):
+                kind = Kind.PHASE
+            elif self.last in (None, Kind.TOWNSHIP) and parts.township[-1:] in ("镇", "乡") and words.is_hamlet(name):
+                kind = Kind.VILLAGE
+            elif self.last in DOOR_KINDS and not words.is_place(name):
+                kind = Kind.TENANT
+            elif (self.indoors or parts.place or parts.number) and words.is_tenant(name):
+                kind = Kind.TENANT
+            elif words.PLACEHOLDER.fullmatch(name):
+                kind = Kind.REMARK
+        elif kind == Kind.VILLAGE and parts.village:
+            kind = Kind.REMARK if name[:2] in parts.village or parts.village[:2] in name else Kind.PHASE
+        elif kind == Kind.TOWNSHIP:
+            name = re.sub("(?<=街道)办.*", "", name).replace("办事处", "街道")
+            if parts.township:
+                kind = Kind.REMARK if name[:2] == parts.township[:2] else Kind.AREA
+        elif kind == Kind.AREA and _CITY_ZONE.fullmatch(name) and not (parts.village or parts.road):
+            kind = Kind.COUNTY
+        elif kind == Kind.ROAD and parts.road and name[0] in "与和及" and len(name) > 3:
+            name = name[1:]
+        if kind == Kind.COUNTY:
+            parts.segments.append((kind, name))
+        else:
+            self.add(kind, name)
+
+    def lane(self, lane: str) -> None:
+        """四段 and 六巷 are part of the road before them."""
+        parts = self.parts
+        if self.last == Kind.ROAD and not parts.number and parts.segments[-1][0] == Kind.ROAD:
+            parts.segments[-1] = (Kind.ROAD, parts.segments[-1][1] + lane)
+            field = "crossing" if parts.crossing else "road"
+            setattr(parts, field, getattr(parts, field) + lane)
+        else:
+            self.add(Kind.PHASE, lane)
+
+    def house_number(self, code: str) -> None:
+        parts = self.parts
+        kind, name = parts.segments[-1] if parts.segments else (None, "")
+        if kind == Kind.PLACE and (parts.road or not parts.village):
+            self.add(Kind.ROAD, self.retract())  # 体育东45号
+        elif kind == Kind.BEARING and len(name) == 1 and parts.road:
+            code = self.retract() + code  # 解放路北5号 is not 解放路南5号
+        if parts.crossing and self.last == Kind.ROAD and not parts.number:
+            *others, numbered = parts.crossing.split()
+            parts.road, parts.crossing = numbered, " ".join([parts.road, *others])
+        self.add(Kind.NUMBER, code)
+
+    def door_code(self, code: str) -> None:
+        """A room, or 5-2-1203 for building, unit and room."""
+        pieces, parts = code.split("-"), self.parts
+        kinds: tuple[Kind, ...] = _DASHED.get(len(pieces), ())
+        if not kinds or parts.floor or parts.room or _ROOM_CODE.fullmatch(pieces[0]):
+            kinds = ()
+        elif len(pieces) == 2 and not _ROOM_CODE.fullmatch(pieces[1]):
+            kinds = ()
+        elif parts.unit:
+            kinds = (Kind.FLOOR, Kind.ROOM) if len(pieces) == 2 else ()
+        elif parts.building:
+            kinds = _DASHED[len(pieces) + 1][1:] if len(pieces) < 4 else ()
+        for kind, piece in zip(kinds, pieces, strict=True) if kinds else [(Kind.ROOM, code)]:
+            self.add(kind, piece)
+
+    def numbered(self, code: str, unit: str) -> None:
+        """A code with 号, with # or with nothing after it."""
+        parts = self.parts
+        in_site = self.last in NAME_KINDS and words.is_place(self.last_name)
+        in_site |= self.last in NAME_KINDS and bool(parts.building or (parts.road and len(self.last_name) > 3))
+        if code == parts.number and self.last in (Kind.ROAD, Kind.PLACE) and self.last_name.endswith(parts.road):
+            return  # The address is written twice.
+        after_street = (not parts.number or self.last == Kind.ROAD) and not in_site and not self.indoors
+        if self.last == Kind.PHASE and parts.place and not _ROOM_CODE.fullmatch(code):
+            after_street = False
+        if after_street and (unit == "号" or self.last == Kind.ROAD) and re.search(r"\d", code):
+            street, _, door = code.partition("-")
+            if unit != "号" and _ROOM_CODE.fullmatch(door.rpartition("-")[2]) and len(street) < len(door):
+                self.house_number(street)
+                self.door_code(door)
+            else:
+                self.house_number(code)
+        elif self.last == Kind.NUMBER and code[0] in "附副":
+            parts.number += "-" + code[1:]
+            parts.segments.append((Kind.NUMBER, f"-{code[1:]}号"))
+        elif unit and not self.indoors and not parts.building and re.fullmatch(r"[A-Z]?\d{1,2}|[A-Z]", code):
+            self.add(Kind.BUILDING, code)
+        elif unit and not parts.building and parts.number.endswith("弄"):
+            self.add(Kind.BUILDING, code)
+        else:
+            self.door_code(code)
+
+    def code(self, code: str, unit: str, door_follows: bool) -> None:
+        parts = self.parts
+        kind = _UNITS.get(unit) or _UNITS.get(unit[:-1])
+        if unit == "楼":
+            is_building = not code[-1].isdigit() or (door_follows and not self.indoors)
+            kind = Kind.BUILDING if is_building else Kind.FLOOR
+        elif unit == "门" and self.indoors:
+            kind = Kind.ROOM if self.last in DOOR_KINDS else Kind.UNIT
+        elif not unit and re.fullmatch(r"B?\d{1,2}F|F\d{1,2}", code) and self.last not in DOOR_KINDS:
+            kind, code = Kind.FLOOR, code.replace("F", "")
+        elif kind == Kind.UNIT and (_ROOM_CODE.fullmatch(code) or (self.last == Kind.FLOOR and len(code) > 1)):
+            kind = Kind.ROOM  # 1203单元, as Fujian writes a room
+        if kind == Kind.UNIT and "-" in code and not self.indoors:
+            building, _, code = code.rpartition("-")
+            self.add(Kind.BUILDING, building)
+        if kind is None:
+            self.numbered(code, unit)
+        elif kind == Kind.ROAD:
+            self.lane(code + unit)
+        elif kind == Kind.NUMBER and not parts.number:
+            self.house_number(code + "弄" * (unit == "弄"))
+        elif kind == Kind.NUMBER and code == parts.number.removesuffix("弄"):
+            return  # The address is written twice.
+        elif kind in (Kind.NUMBER, Kind.PHASE):
+            self.add(Kind.PHASE, code + {"队": "组", "社": "组"}.get(unit, unit.removeprefix("号")))
+        elif kind == Kind.ROOM:
+            self.door_code(code)
+        else:
+            self.add(kind, code.replace("地下", "负"))
+
+    def in_a_name(self, before: str, token: re.Match[str], after: str) -> bool:
+        """Whether a code with no unit belongs to a name, as in 风情100国际公寓 and TCL大厦."""
+        code = token["code"]
+        if token["unit"] or token["suffix"] or "-" in code:
+            return False
+        if not before.strip():
+            return not (self.indoors or self.last in (Kind.NUMBER, Kind.PHASE)) and after[:1] not in ("", " ")
+        ends_with = words.cut_names(before.split()[-1])[-1]
+        if ends_with[0] == Kind.ROAD and code[0].isdigit():
+            return False
+        if after[:1] in ("", " "):
+            return not (_ROOM_CODE.fullmatch(code) or ends_with[0] != Kind.PLACE or words.is_place(ends_with[1]))
+        return not (_ROOM_CODE.fullmatch(code) and words.is_place(ends_with[1]))
+
+
+def read_chinese(parts: Parts, body: str) -> None:
+    """Fill `parts` from tidied text. Every digit of it ends up in one of the parts."""
+    if district := _UNLISTED_DISTRICT.match(body):
+        parts.segments.append((Kind.COUNTY, district[0]))
+        body = body[district.end() :]
+    body = _LOOSE_SPACE.sub("", arabic_numbers(body))
+    reader, done = _Reader(parts), 0
+    for token in _TOKEN.finditer(body):
+        before, after = body[done : token.start()], body[token.end() :]
+        if token["code"] and reader.in_a_name(before, token, after):
+            continue
+        if token["side"] and len(before.strip()) == 1:  # 浦东区 is a name, not the east part of 浦.
+            continue
+        reader.text(before)
+        done = token.end()
+        if token["bearing"]:
+            reader.add(Kind.ROOM if reader.last in DOOR_KINDS else Kind.BEARING, token["bearing"])
+        elif token["storey"]:
+            reader.add(Kind.FLOOR, {"首层": "1", "地下室": "负1"}.get(token["storey"], token["storey"][0]))
+        elif token["side"]:
+            reader.code(token["side"], token["side_unit"], door_follows=True)
+        else:
+            code = token["code"] + (token["suffix"] or "").removesuffix("号")
+            code = _ZEROS.sub("", re.sub("(?<=.)号?[-之附]", "-", code).replace("号", ""))
+            reader.code(code, token["unit"] or "", door_follows=bool(re.match(r" ?\d{1,2}(?:单元|门|层)", after)))
+    reader.text(body[done:])

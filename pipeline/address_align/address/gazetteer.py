@@ -1,0 +1,211 @@
+"""Reading the administrative divisions off the front of an address."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow.parquet as pq
+
+DATA = Path(__file__).parent / "data"
+
+
+class Level(IntEnum):
+    PROVINCE = 1
+    CITY = 2
+    COUNTY = 3
+    TOWNSHIP = 4
+
+
+class Division(NamedTuple):
+    """One reading of a name. A township has its county's code, and a retired county its city's."""
+
+    official: str
+    level: int
+    city: int
+    code: int
+    short: bool
+
+    def holds(self, other: "Division") -> bool:
+        if self.level == Level.PROVINCE:
+            return self.code // 10000 == other.code // 10000
+        return self.city == other.city and self.code in (self.city, other.code)
+
+
+@dataclass(frozen=True)
+class Region:
+    """What an address says of its divisions. A name with several readings leaves its level empty."""
+
+    province: str = ""
+    city: str = ""
+    county: str = ""
+    township: str = ""
+    code: int = 0
+    cities: tuple[int, ...] = ()  # every city that it may be in
+    county_code: int = 0
+
+
+Readings = tuple[Division, ...]
+
+_FILLER = re.compile(r"(?:[ -]|中华人民共和国|市辖区|(?:省|自治区)直辖县级行政(?:区划|单位)|其[它他]区)+")
+_COUNTRY = re.compile(r" *中国[ -]*")
+# After a short name, these show it to be the start of a road or a place: 南京东路, 郑州大学.
+_NAME_GOES_ON = re.compile(
+    r"[东西南北中]?[一二三四五六七八九十]?(?:路|街|道|大道|大街|大路|巷|胡同)(?![北南桥里外]区)|.(?:[路街巷](?!道)|大[街道])"
+    r"|[村镇乡里湾苑园省市县]|区(?!政)|城(?![区东西南北关中厢])|新村|社区|小区|花园|大厦|广场|公园|公寓|大学|中学|小学|饭店|宾馆"
+    r"|新区"
+)
+_ZONE_GOES_ON = re.compile("工业|经济|开发区|产业|科技园")
+_STREET_FOLLOWS = re.compile(r"[ -]|$|[^\d]{2,12}?(?:[路街巷村镇乡]|大道|胡同|区)|[^\d ]{2,4}\d+号")
+_TOWNSHIP_TITLE = re.compile("(?:街道|镇|乡)?办事处|办(?![公事])")
+
+
+@cache
+def _index() -> tuple[dict[str, Readings], dict[str, list[int]], dict[int, str]]:
+    """Readings by name; the lengths of the names that start with two given characters; names by code."""
+    table = pq.ParquetFile(DATA / "divisions.parquet").read().to_pydict()
+    readings, lengths, names = defaultdict(list), defaultdict(set), {}
+    divisions = map(Division._make, zip(*(table[field] for field in Division._fields), strict=True))
+    for name, division in zip(table["name"], divisions, strict=True):
+        readings[name].append(division)
+        lengths[name[:2]].add(len(name))
+        if division.level < Level.COUNTY or (division.level == Level.COUNTY and division.code != division.city):
+            names[division.code] = division.official
+    return (
+        {name: tuple(found) for name, found in readings.items()},
+        {start: sorted(found, reverse=True) for start, found in lengths.items()},
+        names,
+    )
+
+
+def _names_at(text: str, start: int) -> list[str]:
+    readings, lengths, _ = _index()
+    sizes = lengths.get(text[start : start + 2], ())
+    return [name for size in sizes if (name := text[start : start + size]) in readings]
+
+
+@cache
+def _narrow(scope: Readings, name: str) -> tuple[Readings, bool, bool]:
+    """The readings left once `name` follows `scope`; whether it is a short name; whether it only repeats."""
+    found = _index()[0][name]
+    if not scope:
+        finer = [d for d in found if d.level < Level.TOWNSHIP]
+        return _best(finer), all(d.short for d in finer), False
+    finer = [d for d in found if any(s.level < d.level and s.holds(d) for s in scope)]
+    repeats = [d for d in found if any(d.level <= s.level and d.holds(s) for s in scope)]
+    repeats = [d for d in repeats if d.level < Level.TOWNSHIP or any(d.official == s.official for s in scope)]
+    if repeats and not any(not d.short for d in finer):
+        kept = tuple(s for s in scope if any(d.holds(s) for d in repeats))
+        return kept, all(d.short for d in repeats), True
+    # A full name wins over what precedes it in its province: counties move, and people write the old city.
+    moved = [d for d in found if not d.short and any(_overrules(d, s) for s in scope)]
+    return _best(finer or moved), all(d.short for d in finer or moved), False
+
+
+def _overrules(division: Division, before: Division) -> bool:
+    if division.level == Level.COUNTY and before.level <= Level.COUNTY:
+        near = division.code // 10000 == before.code // 10000 and not division.official.endswith("区")
+        return near or division.city == before.city
+    return division.level == Level.CITY and before.level == Level.CITY and division.code % 100 > 0
+
+
+def _best(found: list[Division]) -> Readings:
+    """Full names beat short ones, and a division beats the namesakes inside it."""
+    found = [d for d in found if not d.short] or found
+    if any(d.level < Level.TOWNSHIP for d in found):
+        found = [d for d in found if d.level < Level.TOWNSHIP]
+    return tuple(d for d in found if not any(o.level < d.level and o.holds(d) for o in found))
+
+
+def _skip_filler(text: str, start: int) -> int:
+    filler = _FILLER.match(text, start)
+    return filler.end() if filler else start
+
+
+def _trusted(text: str, end: int, scope: Readings, readings: Readings, repeats: bool) -> bool:
+    """Whether a short name that ends at `end` is a division, by what follows it."""
+    following = _skip_filler(text, end)
+    for name in _names_at(text, following):
+        after, short, _ = _narrow(readings, name)
+        if after and not (short and _NAME_GOES_ON.match(text, following + len(name))):
+            return True
+    if _NAME_GOES_ON.match(text, end):
+        return False
+    if repeats:
+        return following > end or end == len(text)
+    if min(d.level for d in readings) <= Level.CITY:
+        return True
+    if readings[0].level == Level.TOWNSHIP and _ZONE_GOES_ON.match(text, end):
+        return False
+    return bool(_STREET_FOLLOWS.match(text, end)) if scope else following > end or end == len(text)
+
+
+def _take(text: str, start: int, scope: Readings) -> tuple[Readings, int] | None:
+    for name in _names_at(text, start):
+        readings, short, repeats = _narrow(scope, name)
+        end = start + len(name)
+        if not readings:
+            continue
+        if readings[0].level == Level.TOWNSHIP:
+            if title := _TOWNSHIP_TITLE.match(text, end):
+                return readings, title.end()
+            if short and name[-1] in "路街" and text[end : end + 1] not in " -":
+                continue
+            if not short and name[-1] in "镇乡" and re.match("[东西南北中]?[路街](?!道)", text[end:]):
+                continue
+        if not short or _trusted(text, end, scope, readings, repeats):
+            return readings, end
+    return None
+
+
+@cache
+def _region(scope: Readings) -> Region:
+    if not scope:
+        return Region()
+    names = _index()[2]
+    if any(d.level <= Level.CITY for d in scope):  # 长沙 is the city, unless something shows otherwise.
+        scope = tuple(d for d in scope if d.level <= Level.CITY) if len(scope) < 3 else scope
+
+    def agreed(values: set[int]) -> int:
+        return values.pop() if len(values) == 1 else 0
+
+    province = agreed({d.code // 10000 * 10000 for d in scope})
+    city = agreed({d.city for d in scope})
+    county = agreed({d.code if d.code != d.city else 0 for d in scope})
+    written = {d.official for d in scope if d.level == Level.COUNTY}
+    return Region(
+        province=names.get(province) or names.get(province + 100, ""),
+        city=names.get(city, ""),
+        county=names.get(county) or (written.pop() if len(written) == 1 else ""),
+        township=scope[0].official if scope[0].level == Level.TOWNSHIP else "",
+        code=county or city or province,
+        cities=tuple(sorted({d.city for d in scope if d.city})),
+        county_code=county,
+    )
+
+
+def split_region(text: str) -> tuple[Region, str]:
+    """The divisions that `text` starts with, and the rest of it."""
+    scope: Readings = ()
+    country = _COUNTRY.match(text)
+    start = country.end() if country and _take(text, country.end(), ()) else 0
+    while taken := _take(text, start := _skip_filler(text, start), scope):
+        scope, start = taken
+    return _region(scope), text[start:]
+
+
+def find_region(text: str) -> tuple[Region, str]:
+    """Like `split_region`, but a city written in full may also come after a name."""
+    region, rest = split_region(text)
+    if region.cities:
+        return region, rest
+    for mark in re.finditer("[省市县]", re.split(r"\d", rest)[0]):
+        for start in range(max(mark.end() - 5, 1), mark.end() - 2):
+            if rest[start : mark.end()] in _index()[0] and not rest.startswith("场", mark.end()):
+                later, after = split_region(rest[start:])
+                if later.cities and (not region.code or later.code // 10000 == region.code // 10000):
+                    return later, f"{rest[:start]} {after}"
+    return region, rest

@@ -1,0 +1,96 @@
+"""The rules that settle a pair before the model sees it. docs/matching.md states them in words."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from address_align.address.parts import MatchLevel
+from address_align.address.traits import Agreement, State, Traits, overlap
+
+
+class Rule(IntEnum):
+    """What decided a pair. Results show the name in lower case."""
+
+    MODEL = 0
+    # These make a pair `same`.
+    EQUAL = 1
+    SAME_PARTS = 2
+    SAME_ROOM = 3
+    # These keep a pair from being `same`, though a fuller address may still join the two.
+    NOTHING_SHARED = 4
+    # These are conflicts: the two never share an entity.
+    VAGUE = 5
+    OTHER_CITY = 6
+    OTHER_COUNTY = 7
+    OTHER_TOWNSHIP = 8
+    OTHER_VILLAGE = 9
+    OTHER_ROAD = 10
+    OTHER_NUMBER = 11
+    OTHER_PHASE = 12
+    OTHER_BUILDING = 13
+    OTHER_DOOR = 14
+    OTHER_TENANT = 15
+    OTHER_NAME = 16
+    WIDER_PLACE = 17
+
+
+def says_same(rules: np.ndarray) -> np.ndarray:
+    return (rules >= Rule.EQUAL) & (rules <= Rule.SAME_ROOM)
+
+
+def forbids_same(rules: np.ndarray) -> np.ndarray:
+    return rules >= Rule.NOTHING_SHARED
+
+
+def is_conflict(rules: np.ndarray) -> np.ndarray:
+    return rules >= Rule.VAGUE
+
+
+def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tuple[np.ndarray, Agreement]:
+    """The first rule that applies to each pair of rows (a[i], b[i]), and how the pair's parts agree."""
+    t, parts = traits, traits.agreement(a, b)
+    agree = Agreement(*(state == State.AGREE for state in parts))
+    differ = Agreement(*(state == State.DIFFER for state in parts))
+
+    def both(trait: np.ndarray) -> np.ndarray:
+        return trait[a] & trait[b]
+
+    def either(trait: np.ndarray) -> np.ndarray:
+        return trait[a] | trait[b]
+
+    def equal(trait: np.ndarray) -> np.ndarray:
+        return trait[a] == trait[b]
+
+    def unequal_part(state: np.ndarray) -> np.ndarray:
+        return (state == State.DIFFER) | ((state == State.ONE_SIDE) & ~(agree.tenant & (level == "building")))
+
+    same_road = t.same_road(a, b)
+    same_street = same_road | (equal(t.locator) & (parts.road == State.NEITHER))
+    same_house = agree.number & same_street
+    # In 向阳新村6巷5号 the number lies within the named place, so the name cannot excuse another number.
+    tied = agree.name & (either(t.named_last) | ~same_street)
+    unlike_names = differ.name & (overlap(t.names[a], t.names[b])[1] < 2)
+    unlike_tenants = (overlap(t.tenant[a], t.names[b])[1] < 2) | (overlap(t.names[a], t.tenant[b])[1] < 2)
+    one_room = equal(t.door) & both(t.has_room)
+    pinpoints = (t.number > 0) | t.has_name
+    same_text = equal(t.identity) & ((parts.road == State.NEITHER) | same_road)
+
+    conditions = {
+        Rule.VAGUE: ~both(t.ok),
+        Rule.OTHER_CITY: differ.city,
+        Rule.OTHER_COUNTY: differ.county & ~both(t.urban),
+        Rule.OTHER_TOWNSHIP: differ.township & (both(t.rural_township) | both(t.has_village) | ~both(pinpoints)),
+        Rule.OTHER_VILLAGE: differ.village & (both(t.rural_village) | ~(agree.road | agree.name)),
+        Rule.OTHER_ROAD: (differ.road | ((parts.road > State.ONE_SIDE) & agree.number & ~same_road)) & ~agree.name,
+        Rule.OTHER_NUMBER: differ.number & ~tied,
+        Rule.OTHER_PHASE: unequal_part(parts.phase),
+        Rule.OTHER_BUILDING: unequal_part(parts.building),
+        Rule.OTHER_DOOR: ~equal(t.door) & (level == "door"),
+        Rule.OTHER_TENANT: differ.tenant & unlike_tenants & ~one_room,
+        Rule.OTHER_NAME: (unlike_names & both(t.has_place)) | (differ.name_numbers & ~same_house),
+        Rule.WIDER_PLACE: ~both(pinpoints) & ~same_text,
+        Rule.NOTHING_SHARED: ~(same_house | agree.name | same_text),
+        Rule.SAME_PARTS: same_text & agree.city & ~differ.county & ~differ.township & (agree.number | (parts.township != State.ONE_SIDE)),
+        Rule.SAME_ROOM: same_house & one_room & agree.city & ~differ.county & (~both(t.has_place) | equal(t.place)),
+    }
+    return np.select(list(conditions.values()), list(conditions), Rule.MODEL).astype(np.uint8), parts

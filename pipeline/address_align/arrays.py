@@ -1,0 +1,49 @@
+"""Small operations on whole arrays that several stages need."""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+
+import numpy as np
+import pyarrow as pa
+
+
+def digests(texts: Iterable[str]) -> np.ndarray:
+    """A 64-bit hash of each text, the same in every process and release. Entity ids are made of these."""
+    return np.frombuffer(b"".join([blake2b(text.encode(), digest_size=8).digest() for text in texts]), "<i8")
+
+
+def mix(*columns: np.ndarray) -> np.ndarray:
+    """One 64-bit hash of several integer columns."""
+    mixed = np.uint64(0x9E3779B97F4A7C15)
+    for column in columns:
+        mixed = (mixed ^ column.astype(np.uint64)) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0x94D049BB133111EB)
+        mixed = mixed ^ mixed >> np.uint64(29)
+    return np.asarray(mixed).view(np.int64)
+
+
+def code_points(column: pa.ChunkedArray | pa.Array, width: int) -> np.ndarray:
+    """One row of characters for each text, cut or filled with zeros to `width`."""
+    return column.to_numpy(zero_copy_only=False).astype(f"<U{width}").view("<u4").reshape(-1, width)
+
+
+def starts_of_runs(*columns: np.ndarray) -> np.ndarray:
+    """True where a row of sorted columns differs from the row before."""
+    starts = np.zeros(len(columns[0]), bool)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= column[1:] != column[:-1]
+    return starts
+
+
+def rank_in_run(starts: np.ndarray) -> np.ndarray:
+    """0, 1, 2, ... from each start that `starts_of_runs` marks."""
+    index = np.arange(len(starts))
+    return index - np.maximum.accumulate(np.where(starts, index, 0))
+
+
+def pairs_in_runs(starts: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row with the `reach` rows before it in its run."""
+    rank = rank_in_run(starts)
+    later = [np.flatnonzero(rank >= step) for step in range(1, reach + 1)]
+    return np.concatenate([rows - step for step, rows in enumerate(later, 1)]), np.concatenate(later)

@@ -1,0 +1,1 @@
+"""Finding the few addresses worth comparing with each address."""

@@ -1,0 +1,1 @@
+"""Stages joined into whole jobs. The only code that imports Ray."""

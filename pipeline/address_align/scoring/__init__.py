@@ -1,0 +1,1 @@
+"""Deciding pairs: rules first, then a cross-encoder in ONNX Runtime."""

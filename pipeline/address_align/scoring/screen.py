@@ -1,0 +1,41 @@
+"""Pairs with the rules' verdict on them, and all that the model needs of their two addresses."""
+
+import numpy as np
+import pyarrow as pa
+
+from address_align.address.parts import MatchLevel
+from address_align.address.places import MODEL_COLUMNS, parse_places
+from address_align.address.rules import judge
+from address_align.address.traits import Agreement, Traits
+
+_CHUNK = 50_000
+CARRIED = ("key", "address", *MODEL_COLUMNS)
+
+
+def verdicts(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tuple[np.ndarray, np.ndarray]:
+    """A Rule for each pair, and a row of its parts' States."""
+    rules, states = np.zeros(len(a), np.uint8), np.zeros((len(a), len(Agreement._fields)), np.uint8)
+    for start in range(0, len(a), _CHUNK):
+        chunk = slice(start, start + _CHUNK)
+        rules[chunk], agreement = judge(traits, a[chunk], b[chunk], level)
+        states[chunk] = np.stack(agreement, axis=1)
+    return rules, states
+
+
+def pair_table(places: pa.Table, a: np.ndarray, b: np.ndarray, rules: np.ndarray, states: np.ndarray) -> pa.Table:
+    columns = {f"{name}_{side}": places[name].take(rows) for side, rows in (("a", a), ("b", b)) for name in CARRIED}
+    packed = states.astype(np.int64) @ 4 ** np.arange(states.shape[1])
+    return pa.table(columns | {"rule": rules, "agreement": packed})
+
+
+def unpack_agreement(pairs: pa.Table) -> np.ndarray:
+    return pairs["agreement"].to_numpy()[:, None] >> 2 * np.arange(len(Agreement._fields)) & 3
+
+
+def screen_texts(a: pa.ChunkedArray, b: pa.ChunkedArray, level: MatchLevel) -> pa.Table:
+    """Given pairs of addresses as typed, each distinct text parsed once."""
+    texts = pa.concat_arrays([side.cast(pa.large_string()).fill_null("").combine_chunks() for side in (a, b)])
+    encoded = texts.dictionary_encode()
+    places = parse_places(encoded.dictionary.to_pylist(), level)
+    left, right = np.split(encoded.indices.to_numpy(), 2)
+    return pair_table(places, left, right, *verdicts(Traits(places), left, right, level))

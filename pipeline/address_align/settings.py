@@ -1,0 +1,78 @@
+"""Every setting, from defaults, a TOML file and flags."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from address_align.errors import InputError
+
+
+class Settings(BaseModel):
+    """conf/default.toml explains each."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    format_version: Literal[1] = 1
+    input: str | None = None
+    output: str | None = None
+    address_column: list[str] = []
+    id_column: str | None = None
+    column_prefix: str = ""
+    level: Literal["door", "building"] = "door"
+    threshold: float = Field(0.5, gt=0, le=1)
+    merge_equal_vague: bool = False
+    blocker: Literal["faiss", "simhash", "both"] = "faiss"
+    neighbours: int = Field(10, ge=1, le=100)
+    min_similarity: float = Field(0.25, ge=0, le=1)
+    shard_rows: int = Field(10_000, ge=100, le=1_000_000)
+    model: str | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    batch_size: int | None = Field(None, ge=1, le=65_536)
+    workers: int | None = Field(None, ge=1)
+    partition_rows: int = Field(50_000, ge=10)
+    ray_address: str | None = None
+    a_column: str = "a"
+    b_column: str = "b"
+
+    @field_validator("address_column", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else list(value) if isinstance(value, tuple) else value
+
+    @field_validator("input", "output", "model", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: object) -> object:
+        return str(value) if isinstance(value, Path) else value
+
+
+def _validated(values: dict[str, Any], where: str) -> Settings:
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        raise InputError("; ".join(_explain(problem) for problem in error.errors()) + f"{where}.") from None
+
+
+def _explain(problem: Any) -> str:
+    key = str(problem["loc"][0])
+    if problem["type"] != "extra_forbidden":
+        return f"Setting {key} is {problem['input']!r}, but {problem['msg'].replace('Input', 'it', 1)}"
+    close = difflib.get_close_matches(key, Settings.model_fields, n=1)
+    mend = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(Settings.model_fields)}"
+    return f"Unknown setting {key!r} ({mend})"
+
+
+def load_settings(config: str | Path | None = None, /, **given: Any) -> Settings:
+    """The config file's settings, overruled by those given. None means not given."""
+    values = {}
+    if config is not None:
+        try:
+            values = tomllib.loads(Path(config).read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"Cannot read the config {config}: {error.strerror}. Check its path.") from None
+        except ValueError as error:
+            raise InputError(f"The config {config} is not TOML in UTF-8: {error}.") from None
+        _validated(values, f" in {config}")
+    return _validated(values | {key: value for key, value in given.items() if value not in (None, ())}, "")

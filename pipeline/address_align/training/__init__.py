@@ -1,0 +1,1 @@
+"""Training the cross-encoder. The only code that imports torch."""

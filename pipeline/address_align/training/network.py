@@ -1,0 +1,99 @@
+"""The cross-encoder, and its export to ONNX."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from address_align.address.traits import Agreement, State
+from address_align.scoring.encoding import CHANNELS
+
+_HEADS = 4
+
+
+class _Layer(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.before_attention, self.before_mixing = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.query_key_value, self.attended = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.mix = nn.Sequential(nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
+
+    def forward(self, x: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        projected = self.query_key_value(self.before_attention(x))
+        query, key, value = projected.unflatten(-1, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4).unbind(0)
+        weights = (query @ key.transpose(-1, -2) * query.shape[-1] ** -0.5 + mask).softmax(-1)
+        x = x + self.attended((weights @ value).transpose(1, 2).flatten(2))
+        return x + self.mix(self.before_mixing(x))
+
+
+class CrossEncoder(nn.Module):
+    """Logits of same, related and different, from `Encoded.tokens` and the States of the pair's parts."""
+
+    offsets: torch.Tensor
+    state_offsets: torch.Tensor
+
+    def __init__(self, characters: int, width: int, layers: int) -> None:
+        super().__init__()
+        sizes = torch.tensor([0, *CHANNELS.values()])
+        self.register_buffer("offsets", sizes.cumsum(0)[:-1])
+        self.register_buffer("state_offsets", torch.arange(len(Agreement._fields)) * len(State))
+        self.characters = nn.Embedding(characters, width)
+        self.channels = nn.Embedding(int(sizes.sum()), width)
+        self.states = nn.Embedding(len(Agreement._fields) * len(State), width)
+        for embedding in (self.characters, self.channels, self.states):
+            nn.init.normal_(embedding.weight, std=0.2)
+        self.neighbours = nn.Linear(3 * width, width)
+        self.layers = nn.ModuleList(_Layer(width) for _ in range(layers))
+        self.norm = nn.LayerNorm(width)
+        self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(4 * width, 2 * width), nn.ReLU(), nn.Linear(2 * width, 3))
+
+    def forward(self, tokens: torch.Tensor, agreement: torch.Tensor) -> torch.Tensor:
+        side = tokens[..., -1:]
+        first, second = (side == 1).float(), (side == 2).float()
+        present = first + second
+        x = self.characters(tokens[..., 0])
+        for channel in range(len(CHANNELS)):
+            x = x + self.channels(tokens[..., channel + 1] + self.offsets[channel])
+        x = x * present
+        padded = functional.pad(x, (0, 0, 1, 1))
+        states = self.states(agreement + self.state_offsets).sum(1)
+        x = x + self.neighbours(torch.cat([padded[:, :-2], x, padded[:, 2:]], -1)).relu() + 0.3 * states[:, None]
+        hidden = (present - 1) * 1e4
+        for layer in self.layers:
+            x = layer(x, hidden.transpose(1, 2)[:, None])
+        x = self.norm(x)
+        means = [(x * part).sum(1) / part.sum(1).clamp(min=1) for part in (first, second)]
+        return self.head(torch.cat([*means, (x + hidden).amax(1).clamp(min=-10), states], -1))
+
+
+def export(network: CrossEncoder, path: Path) -> None:
+    graph = _Probabilities(network).eval()
+    example = torch.ones(2, 8, 1 + len(CHANNELS), dtype=torch.int32), torch.zeros(2, len(Agreement._fields), dtype=torch.int32)
+    pairs, length = torch.export.Dim("pairs"), torch.export.Dim("length")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            graph,
+            example,
+            input_names=["tokens", "agreement"],
+            output_names=["probabilities"],
+            dynamic_shapes=({0: pairs, 1: length}, {0: pairs}),
+            opset_version=18,
+            verbose=False,
+        )
+    assert program is not None
+    for node in program.model.graph:
+        node.metadata_props.clear()  # Stack traces, with the paths of the machine that trained it.
+    program.save(path, external_data=False)
+
+
+class _Probabilities(nn.Module):
+    def __init__(self, network: CrossEncoder) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, tokens: torch.Tensor, agreement: torch.Tensor) -> torch.Tensor:
+        return self.network(tokens, agreement).softmax(-1)
