@@ -15,6 +15,8 @@ from address_align.scoring.screen import pair_table, screen_texts, verdicts
 from address_align.settings import Settings
 from address_align.training.variations import Variations, latin_pairs
 
+CCKS_LABELS = {"exact": "same", "partial": "related", "none": "different"}
+
 
 def screened(frame: pd.DataFrame) -> pa.Table:
     pairs = screen_texts(pa.chunked_array([frame.a.tolist()]), pa.chunked_array([frame.b.tolist()]), "building")
@@ -23,7 +25,15 @@ def screened(frame: pd.DataFrame) -> pa.Table:
 
 def ccks(data: Path) -> pa.Table:
     frame = pd.read_parquet(data / "ccks-train.parquet")
-    return screened(frame.assign(label=frame.label.map({"exact": "same", "partial": "related", "none": "different"})))
+    return screened(frame.assign(label=frame.label.map(CCKS_LABELS)))
+
+
+def ccks_siblings(data: Path) -> pa.Table:
+    """A candidate that is the query's own place stands to the other candidates as the query does."""
+    frame = pd.read_parquet(data / "ccks-train.parquet")
+    both = frame[frame.label == "exact"].merge(frame, on="a", suffixes=("_exact", ""))
+    both = both[(both.b_exact < both.b) | (both.label != "exact")]
+    return screened(both.assign(a=both.b_exact, label=both.label.map(CCKS_LABELS)))
 
 
 def shenzhen(data: Path) -> pa.Table:

@@ -1,0 +1,22 @@
+"""Find which rows of a table of Chinese addresses are one place. What is not named here is internal."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from address_align.errors import AlignError, InputError
+
+if TYPE_CHECKING:
+    from address_align.api import dedupe
+    from address_align.comparison import Comparison, compare
+    from address_align.result import Result
+
+__all__ = ["AlignError", "Comparison", "InputError", "Result", "compare", "dedupe"]
+
+_HOMES = {"dedupe": "api", "compare": "comparison", "Comparison": "comparison", "Result": "result"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, since every Ray worker and `align --help` import this package.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -89,7 +89,7 @@ def to_digits(numeral: str) -> str:
         return numeral.translate(_DIGITS)
     try:
         return str(int(cn2an.cn2an(numeral.replace("〇", "零"), "normal")))
-    except ValueError:
+    except (ValueError, KeyError):
         return numeral
 
 

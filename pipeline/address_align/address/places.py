@@ -24,7 +24,7 @@ RULE_COLUMNS = (
 )  # fmt: skip
 MODEL_COLUMNS = ("text", "kinds")
 _TEXT_COLUMNS = ("address", "granularity", "terms", *MODEL_COLUMNS, *SHOWN, *RULE_COLUMNS)
-PLACES = pa.schema([("key", pa.int64()), *((name, pa.string()) for name in _TEXT_COLUMNS)])
+PLACES = pa.schema([("key", pa.int64()), ("spelling", pa.int64()), ("detail", pa.int8()), *((name, pa.string()) for name in _TEXT_COLUMNS)])
 
 _ROAD = re.compile(r"(?:原(?=...))?(.+?)(大道|大街|大路|公路|胡同|路|街|巷|道)?((?:\d+[段巷条])*)")
 _ROAD_TYPES = {"大道": "道", "大街": "街", "大路": "路", "公路": "路", "胡同": "巷"}
@@ -101,14 +101,15 @@ def describe(parts: Parts, level: MatchLevel) -> dict[str, str]:
     names = f"{parts.place}{parts.tenant}".replace(" ", "")
     bearing = _CROSSING_WORDS.sub("", parts.bearing)
     # A room tells tenants apart, so even at building level it stays with one.
-    door = _door(parts) if level == "door" or tenant else ""
+    door = _door(parts) if level == "door" or parts.tenant else ""
     roads = sorted((road, crossing)) if not parts.number else (road, "")
     around = village if road else village or parts.area or township or region.county
     locator = "|".join((*roads, around, "" if road or not village else parts.area))
     text, kinds = _model_input(parts)
     terms = [road.rstrip("0123456789段巷条东西南北中")[-2:] or road[-2:], crossing[:2], village[:2]]
     terms += [name[:2] for name in f"{place} {tenant}".split()[:4]]
-    return parts.shown() | {
+    ignored = {} if level == "door" else dict.fromkeys(("unit", "floor", "room"), "")
+    return parts.shown() | ignored | {
         "address": parts.address,
         "granularity": parts.granularity(level),
         "terms": by_sound(" ".join(filter(None, terms)) or locator.replace(" ", "")),
@@ -136,16 +137,26 @@ def describe(parts: Parts, level: MatchLevel) -> dict[str, str]:
 
 def _key_text(row: dict[str, str]) -> str:
     fields = ("division_code", "county", "township_key", "village", "area", "road_type", "identity")
+    if row["granularity"] == "none":
+        return row["address"]
     return "\n".join(row[name] for name in (*fields, "phase_key", "building_key", "door_key"))
+
+
+def _detail(parts: Parts, level: MatchLevel) -> int:
+    """Higher for an address that stands better for its entity: more parts, and none finer than the level."""
+    too_fine = level == "building" and bool(parts.unit or parts.floor or parts.room)
+    return sum(map(bool, parts.shown().values())) - 50 * too_fine
 
 
 def parse_places(texts: Iterable[str | None], level: MatchLevel) -> pa.Table:
     """A row of PLACES for each text. Addresses with one `key` differ in nothing that counts at this level."""
-    rows = []
+    rows, details = [], []
     for text in texts:
         parts = parse(text)
         row = describe(parts, level)
         row["status"] = status(text, parts, level)
         rows.append(row)
+        details.append(_detail(parts, level))
     columns = [pa.array([row[name] for row in rows], pa.string()) for name in _TEXT_COLUMNS]
-    return pa.table([digests(map(_key_text, rows)), *columns], schema=PLACES)
+    hashes = digests(map(_key_text, rows)), digests(row["address"] for row in rows)
+    return pa.table([*hashes, details, *columns], schema=PLACES)

@@ -34,6 +34,28 @@ class Rule(IntEnum):
     WIDER_PLACE = 17
 
 
+REASONS = {
+    Rule.MODEL: "no rule settles the pair, so the model decided",
+    Rule.EQUAL: "they differ only in spelling, or in what this level ignores",
+    Rule.SAME_PARTS: "they are equal but for a division that one leaves out",
+    Rule.SAME_ROOM: "they name the same room at the same house number",
+    Rule.NOTHING_SHARED: "they share neither a house number nor a name",
+    Rule.VAGUE: "one of them is vague, empty or too long",
+    Rule.OTHER_CITY: "their cities or provinces conflict",
+    Rule.OTHER_COUNTY: "their counties conflict",
+    Rule.OTHER_TOWNSHIP: "their townships conflict",
+    Rule.OTHER_VILLAGE: "their villages conflict",
+    Rule.OTHER_ROAD: "their roads differ, and no name ties them",
+    Rule.OTHER_NUMBER: "their house numbers differ, and no name ties them",
+    Rule.OTHER_PHASE: "they do not name the same phase or part of the site",
+    Rule.OTHER_BUILDING: "they do not name the same building",
+    Rule.OTHER_DOOR: "they do not name the same unit, floor and room",
+    Rule.OTHER_TENANT: "they name different tenants, with no room in common",
+    Rule.OTHER_NAME: "they name different places",
+    Rule.WIDER_PLACE: "one names only a road or village, which is wider than the other or lies elsewhere",
+}
+
+
 def says_same(rules: np.ndarray) -> np.ndarray:
     return (rules >= Rule.EQUAL) & (rules <= Rule.SAME_ROOM)
 
@@ -77,6 +99,7 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
 
     conditions = {
         Rule.VAGUE: ~both(t.ok),
+        Rule.EQUAL: equal(t.key),
         Rule.OTHER_CITY: differ.city,
         Rule.OTHER_COUNTY: differ.county & ~both(t.urban),
         Rule.OTHER_TOWNSHIP: differ.township & (both(t.rural_township) | both(t.has_village) | ~both(pinpoints)),

@@ -86,6 +86,7 @@ class Traits:
         def flag(letter: str) -> np.ndarray:
             return pc.match_substring(places["flags"], letter).to_numpy()
 
+        self.key = places["key"].to_numpy()
         self.ok = pc.equal(places["status"], "ok").to_numpy()
         self.province = _codes(pc.utf8_slice_codeunits(places["division_code"], 0, 2))
         self.cities = _cities(places["cities"])
@@ -108,6 +109,13 @@ class Traits:
         self.has_name, self.has_tenant = self.names.any(1), self.tenant.any(1)
         self.name_numbers = _codes(places["name_numbers"])
         self.urban, self.rural_township, self.rural_village, self.named_last = map(flag, "URVN")
+
+    def given(self) -> np.ndarray:
+        """For each row, how much it says of each part."""
+        codes = (self.province, self.county, self.township, self.number, self.phase, self.building, self.name_numbers)
+        one_city = (self.cities > 0).sum(1) == 1
+        present = (one_city, self.has_village, self.road[:, 0] > 0, self.has_place, self.has_tenant, self.road_type > 0)
+        return np.stack([*(code > 0 for code in codes), *present, (self.names > 0).sum(1)], axis=1).astype(np.int8)
 
     def same_road(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Whether the roads that carry the house numbers are one."""

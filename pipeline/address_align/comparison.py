@@ -1,0 +1,61 @@
+"""Two addresses compared in this process, without Ray."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import pyarrow as pa
+
+from address_align.address.parser import parse, status
+from address_align.address.parts import MatchLevel
+from address_align.address.rules import REASONS, Rule
+from address_align.errors import InputError
+from address_align.scoring.decision import RELATIONS, Scorer
+from address_align.scoring.model import Model
+from address_align.scoring.screen import screen_texts
+from address_align.settings import load_settings
+
+
+@dataclass(frozen=True)
+class Comparison:
+    score: float
+    """The probability that the two are the same place."""
+    relation: str
+    """same, related or different."""
+    decided_by: str
+    """The rule that decided, or `model`."""
+    reason: str
+    a: dict[str, str]
+    b: dict[str, str]
+    """The parts found in each address."""
+
+
+_scorer = lru_cache(maxsize=4)(Scorer)
+
+
+def _parts(text: str | None, level: MatchLevel) -> dict[str, str]:
+    parts = parse(text)
+    found = {"address": parts.address, "status": status(text, parts, level)} | parts.shown()
+    return {name: value for name, value in found.items() if value}
+
+
+def compare(
+    a: str | None,
+    b: str | None,
+    *,
+    level: MatchLevel | None = None,
+    threshold: float | None = None,
+    model: str | Path | None = None,
+    config: str | Path | None = None,
+) -> Comparison:
+    """Decide whether two addresses are one place, as `dedupe` decides a pair."""
+    settings = load_settings(config, level=level, threshold=threshold, model=model)
+    try:
+        texts = [pa.chunked_array([pa.array([text], pa.string(), from_pandas=True)]) for text in (a, b)]
+    except (pa.ArrowException, UnicodeError):
+        raise InputError(f"Addresses must be Unicode text, not {a!r} and {b!r}.") from None
+    scorer = _scorer(Model.load(settings.model), settings.threshold)
+    (verdict,) = scorer(screen_texts(texts[0], texts[1], settings.level)).to_pylist()
+    rule = Rule(verdict["rule"])
+    parsed = [_parts(text[0].as_py(), settings.level) for text in texts]
+    return Comparison(verdict["score"], RELATIONS[verdict["relation"]], rule.name.lower(), REASONS[rule], *parsed)

@@ -1,0 +1,79 @@
+"""Starting or joining Ray. A Ray started here talks to loopback alone."""
+
+import atexit
+import logging
+import os
+import shutil
+import socket
+import sys
+import tempfile
+import warnings
+from typing import Any
+
+
+from address_align.errors import InputError
+
+# Ray reads these on import, and its child processes when they start.
+_LOCAL_ENVIRONMENT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Otherwise 127.0.0.1 is rewritten to the routable address.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "ORT_DISABLE_TELEMETRY": "1",
+}
+_QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+_LONGEST_TEMP_PATH = 20  # Ray's sockets lie below it, and a socket's path has at most 107 bytes.
+
+
+def confine_to_loopback() -> None:
+    """Make a Ray that is about to be started in this process keep to this machine."""
+    os.environ.update(_LOCAL_ENVIRONMENT)
+    from ray._private import node, ray_constants
+
+    # The caller may have imported Ray before the environment was set.
+    ray_constants.ENABLE_RAY_CLUSTER = ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
+    # The dashboard process starts even when it is switched off, and queries cloud metadata endpoints.
+    node.Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+
+
+def start_local(**resources: Any) -> None:
+    confine_to_loopback()
+    import ray
+
+    short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH
+    folder = tempfile.mkdtemp(prefix="align-", dir=None if short else "/tmp")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    atexit.register(ray.shutdown)
+    ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=folder, **_QUIET, **resources)
+
+
+def _running() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
+def ensure_ray(address: str | None, workers: int | None) -> None:
+    """Use the Ray that is running in this process, or join `address`, or start one that lasts until exit."""
+    if _running():
+        return
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # Ray's C++ core writes past Python's logging.
+    with warnings.catch_warnings(action="ignore"):
+        if address in (None, "local"):
+            start_local(num_cpus=workers)
+        else:
+            _join(str(address))
+
+
+def _join(address: str) -> None:
+    host, _, port = address.rpartition(":")
+    try:
+        if "://" in address:
+            raise ConnectionError("Ray Data does not run over Ray Client")
+        if port.isdigit():  # Ray itself would retry for minutes.
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        import ray
+
+        ray.init(address, **_QUIET)
+    except (OSError, ValueError, OverflowError) as error:
+        cause = str(error).splitlines()[0].rstrip(".")
+        raise InputError(
+            f"Cannot join Ray at {address} ({cause}). Give --ray-address the head node's host:port, or leave it out."
+        ) from None

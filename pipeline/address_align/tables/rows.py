@@ -1,0 +1,46 @@
+"""The little that is kept of each input row, and an identity for it that does not depend on its position."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from address_align.arrays import digests, mix, rank_in_run, starts_of_runs
+from address_align.errors import InputError
+from address_align.tables.columns import AddressColumns, as_text
+from address_align.tables.source import Source
+
+ROWS = pa.schema([("row", pa.int64()), ("text", pa.large_string()), ("text_hash", pa.int64()), ("id_hash", pa.int64())])
+
+
+def read_rows(source: Source, columns: AddressColumns, piece: int) -> Iterator[pa.Table]:
+    first = source.first_row(piece)
+    for table in source.pieces[piece].read(columns.names):
+        texts, ids = columns.addresses(table), np.zeros(len(table), np.int64)
+        if columns.id is not None:
+            values = as_text(table[columns.id]).to_pylist()
+            if None in values:
+                raise InputError(
+                    f"Id column {columns.id!r} is null in row {first + values.index(None) + 1}. "
+                    "Fill it in, or leave out --id-column."
+                )
+            ids = digests(f"\0id\0{value}" for value in values)
+        yield pa.table([np.arange(first, first + len(table)), texts, digests(texts.to_pylist()), ids], schema=ROWS)
+        first += len(table)
+
+
+def row_keys(source: Source, columns: AddressColumns, text_hashes: np.ndarray, id_hashes: np.ndarray) -> np.ndarray:
+    """A key that no other row has: from its id, or else from its text and how often that came before."""
+    hashes = text_hashes if columns.id is None else id_hashes
+    order = np.argsort(hashes, kind="stable")
+    occurrence = np.empty(len(order), np.int64)
+    occurrence[order] = rank_in_run(starts_of_runs(hashes[order]))
+    if columns.id is None:
+        return mix(hashes, occurrence)
+    if occurrence.any():
+        first, second = np.flatnonzero(hashes == hashes[np.argmax(occurrence > 0)])[:2]
+        raise InputError(
+            f"Id column {columns.id!r} repeats {source.value(columns.id, first)!r}, in rows {first + 1} and {second + 1}. "
+            "Name a column of unique ids, or leave out --id-column."
+        )
+    return hashes
