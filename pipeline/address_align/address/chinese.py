@@ -98,9 +98,9 @@ class _Reader:
     def name(self, kind: Kind, name: str) -> None:
         parts = self.parts
         if kind == Kind.PLACE:
-            if self.last == Kind.VILLAGE and words.is_hamlet(name):
+            if self.last == Kind.VILLAGE and words.is_hamlet(name, rural=True):
                 kind = Kind.PHASE
-            elif self.last in (None, Kind.TOWNSHIP) and parts.township[-1:] in ("镇", "乡") and words.is_hamlet(name):
+            elif self.last in (None, Kind.TOWNSHIP) and words.is_hamlet(name, parts.township[-1:] in ("镇", "乡")):
                 kind = Kind.VILLAGE
             elif self.last in DOOR_KINDS and not words.is_place(name):
                 kind = Kind.TENANT
@@ -126,7 +126,9 @@ class _Reader:
     def lane(self, lane: str) -> None:
         """四段 and 六巷 are part of the road before them."""
         parts = self.parts
-        if self.last == Kind.ROAD and not parts.number and parts.segments[-1][0] == Kind.ROAD:
+        if self.last == Kind.PLACE and parts.segments[-1] == (Kind.PLACE, self.last_name) and len(self.last_name) < 4:
+            self.add(Kind.ROAD, self.retract() + lane)
+        elif self.last == Kind.ROAD and not parts.number and parts.segments[-1][0] == Kind.ROAD:
             parts.segments[-1] = (Kind.ROAD, parts.segments[-1][1] + lane)
             field = "crossing" if parts.crossing else "road"
             setattr(parts, field, getattr(parts, field) + lane)
@@ -136,7 +138,7 @@ class _Reader:
     def house_number(self, code: str) -> None:
         parts = self.parts
         kind, name = parts.segments[-1] if parts.segments else (None, "")
-        if kind == Kind.PLACE and (parts.road or not parts.village):
+        if kind == self.last == Kind.PLACE and (parts.road or not parts.village):
             self.add(Kind.ROAD, self.retract())  # 体育东45号
         elif kind == Kind.BEARING and len(name) == 1 and parts.road:
             code = self.retract() + code  # 解放路北5号 is not 解放路南5号
@@ -167,7 +169,7 @@ class _Reader:
         in_site |= self.last in NAME_KINDS and bool(parts.building or (parts.road and len(self.last_name) > 3))
         if code == parts.number and self.last in (Kind.ROAD, Kind.PLACE) and self.last_name.endswith(parts.road):
             return  # The address is written twice.
-        after_street = (not parts.number or self.last == Kind.ROAD) and not in_site and not self.indoors
+        after_street = (not parts.number or (self.last == Kind.ROAD and unit == "号")) and not in_site and not self.indoors
         if self.last == Kind.PHASE and parts.place and not _ROOM_CODE.fullmatch(code):
             after_street = False
         if after_street and (unit == "号" or self.last == Kind.ROAD) and re.search(r"\d", code):

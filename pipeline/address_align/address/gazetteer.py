@@ -55,11 +55,14 @@ _COUNTRY = re.compile(r" *中国[ -]*")
 # After a short name, these show it to be the start of a road or a place: 南京东路, 郑州大学.
 _NAME_GOES_ON = re.compile(
     r"[东西南北中]?[一二三四五六七八九十]?(?:路|街|道|大道|大街|大路|巷|胡同)(?![北南桥里外]区)|.(?:[路街巷](?!道)|大[街道])"
-    r"|[村镇乡里湾苑园省市县]|区(?!政)|城(?![区东西南北关中厢])|新村|社区|小区|花园|大厦|广场|公园|公寓|大学|中学|小学|饭店|宾馆"
-    r"|新区"
+    r"|[村镇乡里湾苑园省市县]|区(?!政)|城(?![市区东西南北关中厢])|新村|社区|小区|花园|大厦|广场|公园|公寓|大学|中学|小学|饭店|宾馆"
+    r"|新区|中心(?![路街大])"
 )
 _ZONE_GOES_ON = re.compile("工业|经济|开发区|产业|科技园")
-_STREET_FOLLOWS = re.compile(r"[ -]|$|[^\d]{2,12}?(?:[路街巷村镇乡]|大道|胡同|区)|[^\d ]{2,4}\d+号")
+_STREET = r"(?:[路街巷村镇乡]|大道|胡同|(?<!小)区)"
+_AFTER_COUNTY = re.compile(rf"[ -]|$|(?:[^\d ]{{2,4}} )?[^\d ]{{2,10}}?{_STREET}|[^\d ]{{2,4}}\d+号")
+_AFTER_TOWNSHIP = re.compile(rf"[ -]|$|[^\d ]{{2,6}}?{_STREET}|[^\d ]{{2,4}}\d+号")
+_TITLE = re.compile("[省县]|市(?!场)|(?<![小社业园发片])区")
 _TOWNSHIP_TITLE = re.compile("(?:街道|镇|乡)?办事处|办(?![公事])")
 
 
@@ -138,9 +141,9 @@ def _trusted(text: str, end: int, scope: Readings, readings: Readings, repeats: 
         return following > end or end == len(text)
     if min(d.level for d in readings) <= Level.CITY:
         return True
-    if readings[0].level == Level.TOWNSHIP and _ZONE_GOES_ON.match(text, end):
-        return False
-    return bool(_STREET_FOLLOWS.match(text, end)) if scope else following > end or end == len(text)
+    if readings[0].level == Level.TOWNSHIP:
+        return bool(_AFTER_TOWNSHIP.match(text, end)) and not _ZONE_GOES_ON.match(text, end)
+    return bool(_AFTER_COUNTY.match(text, end)) if scope else following > end or end == len(text)
 
 
 def _take(text: str, start: int, scope: Readings) -> tuple[Readings, int] | None:
@@ -187,25 +190,32 @@ def _region(scope: Readings) -> Region:
     )
 
 
-def split_region(text: str) -> tuple[Region, str]:
-    """The divisions that `text` starts with, and the rest of it."""
-    scope: Readings = ()
-    country = _COUNTRY.match(text)
-    start = country.end() if country and _take(text, country.end(), ()) else 0
+def _read(text: str, start: int, scope: Readings) -> tuple[Readings, int]:
     while taken := _take(text, start := _skip_filler(text, start), scope):
         scope, start = taken
-    return _region(scope), text[start:]
+    return scope, start
+
+
+def _later_starts(text: str, scope: Readings) -> list[int]:
+    """Where divisions may start again: after a gap, once some are known, or with a name written in full."""
+    starts = [gap.end() for gap in re.finditer(" ", text)] if scope else []
+    for title in _TITLE.finditer(text):
+        spans = range(max(title.end() - 5, 2), title.end() - 2)
+        starts += [start for start in spans if text[start : title.end()] in _index()[0]]
+    return sorted(starts)
 
 
 def find_region(text: str) -> tuple[Region, str]:
-    """Like `split_region`, but a city written in full may also come after a name."""
-    region, rest = split_region(text)
-    if region.cities:
-        return region, rest
-    for mark in re.finditer("[省市县]", re.split(r"\d", rest)[0]):
-        for start in range(max(mark.end() - 5, 1), mark.end() - 2):
-            if rest[start : mark.end()] in _index()[0] and not rest.startswith("场", mark.end()):
-                later, after = split_region(rest[start:])
-                if later.cities and (not region.code or later.code // 10000 == region.code // 10000):
-                    return later, f"{rest[:start]} {after}"
-    return region, rest
+    """The divisions that `text` names, at its start or after other words, and the text without them."""
+    country = _COUNTRY.match(text)
+    scope, end = _read(text, country.end() if country and _take(text, country.end(), ()) else 0, ())
+    rest, kept, done = text[end:], [], 0
+    for start in _later_starts(rest, scope):
+        later, end = _read(rest, start, scope) if start >= done else ((), start)
+        agrees = all(any(old.holds(new) for old in scope) for new in later) if scope else _region(later).cities
+        # After a house number, a city with no street behind it only begins a company's name.
+        in_a_name = not scope and re.search(r"\d", rest[:start]) and not re.search(_STREET, rest[end:])
+        if end > start and agrees and not in_a_name:
+            kept.append(rest[done:start])
+            scope, done = later, end
+    return _region(scope), " ".join([*kept, rest[done:]])

@@ -98,6 +98,6 @@ def arabic_numbers(text: str) -> str:
 
     def digits(match: re.Match[str]) -> str:
         before, after = text[match.start() - 1 : match.start()], text[match.end() : match.end() + 1]
-        return " " * before.isdigit() + to_digits(match[0]) + " " * after.isdigit()  # 之四302 is not 4302
+        return " " * before.isdigit() + to_digits(match[0]) + " " * (after.isascii() and after.isalnum())  # 之四302 is not 4302
 
     return _NUMBER.sub(digits, text)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import pairwise
 
 import pyarrow as pa
 
@@ -51,7 +52,9 @@ def _road(name: str) -> tuple[str, str]:
 
 def _names(parts: Parts) -> tuple[str, str]:
     """What is distinctive in the place's name and in the tenant's."""
-    place, tenant = parts.place.split(), parts.tenant.split()
+    # A name with a bearing after it (医院对面) is a landmark, not the place itself.
+    landmarks = {name for (_, name), (then, _) in pairwise(parts.segments) if then == Kind.BEARING}
+    place, tenant = ([n for n in names.split() if n not in landmarks] for names in (parts.place, parts.tenant))
     if place and not tenant and not parts.building and is_tenant(place[-1]):
         tenant = [place.pop()]
     if parts.building and not place:  # A village or a zone with numbered buildings is an estate.

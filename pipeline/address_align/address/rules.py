@@ -46,7 +46,7 @@ REASONS = {
     Rule.OTHER_TOWNSHIP: "their townships conflict",
     Rule.OTHER_VILLAGE: "their villages conflict",
     Rule.OTHER_ROAD: "their roads differ, and no name ties them",
-    Rule.OTHER_NUMBER: "their house numbers differ, and no name ties them",
+    Rule.OTHER_NUMBER: "they do not name the same house number, and no name ties them",
     Rule.OTHER_PHASE: "they do not name the same phase or part of the site",
     Rule.OTHER_BUILDING: "they do not name the same building",
     Rule.OTHER_DOOR: "they do not name the same unit, floor and room",
@@ -90,10 +90,12 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
     same_street = same_road | (equal(t.locator) & (parts.road == State.NEITHER))
     same_house = agree.number & same_street
     # In 向阳新村6巷5号 the number lies within the named place, so the name cannot excuse another number.
-    tied = agree.name & (either(t.named_last) | ~same_street)
+    # On a through road that can only be said of doors: 阳光花园 人民路5号 may be the estate's own number.
+    tied = agree.name & (either(t.named_last) | ~same_street | (both(t.through_road) & (level == "building")))
     unlike_names = differ.name & (overlap(t.names[a], t.names[b])[1] < 2)
     unlike_tenants = (overlap(t.tenant[a], t.names[b])[1] < 2) | (overlap(t.names[a], t.tenant[b])[1] < 2)
     one_room = equal(t.door) & both(t.has_room)
+    inner_number = (t.number > 0) & ~t.through_road & ~t.named_last  # 钢材市场西场2号 is not the market
     pinpoints = (t.number > 0) | t.has_name
     same_text = equal(t.identity) & ((parts.road == State.NEITHER) | same_road)
 
@@ -105,12 +107,12 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
         Rule.OTHER_TOWNSHIP: differ.township & (both(t.rural_township) | both(t.has_village) | ~both(pinpoints)),
         Rule.OTHER_VILLAGE: differ.village & (both(t.rural_village) | ~(agree.road | agree.name)),
         Rule.OTHER_ROAD: (differ.road | ((parts.road > State.ONE_SIDE) & agree.number & ~same_road)) & ~agree.name,
-        Rule.OTHER_NUMBER: differ.number & ~tied,
+        Rule.OTHER_NUMBER: (differ.number & ~tied) | ((parts.number == State.ONE_SIDE) & either(inner_number)),
         Rule.OTHER_PHASE: unequal_part(parts.phase),
         Rule.OTHER_BUILDING: unequal_part(parts.building),
         Rule.OTHER_DOOR: ~equal(t.door) & (level == "door"),
         Rule.OTHER_TENANT: differ.tenant & unlike_tenants & ~one_room,
-        Rule.OTHER_NAME: (unlike_names & both(t.has_place)) | (differ.name_numbers & ~same_house),
+        Rule.OTHER_NAME: (unlike_names & both(t.has_place)) | (differ.name_numbers & (agree.name | ~same_house)),
         Rule.WIDER_PLACE: ~both(pinpoints) & ~same_text,
         Rule.NOTHING_SHARED: ~(same_house | agree.name | same_text),
         Rule.SAME_PARTS: same_text & agree.city & ~differ.county & ~differ.township & (agree.number | (parts.township != State.ONE_SIDE)),

@@ -97,6 +97,7 @@ class Traits:
         self.road = _letters(places["road_key"], _ROAD_WIDTH)
         self.crossing = _letters(places["crossing_key"], _ROAD_WIDTH)
         self.road_type, self.number = _codes(places["road_type"]), _codes(places["number_key"])
+        self.through_road = pc.is_in(places["road_type"], pa.array(list("路街道"))).to_numpy()
         self.phase, self.building = _codes(places["phase_key"]), _codes(places["building_key"])
         self.door = _codes(places["door_key"])
         self.has_room = pc.match_substring_regex(places["door_key"], r"/[^/]*/.").to_numpy()

@@ -19,7 +19,8 @@ _AREA = (
 )
 _ROAD = "大道|大街|大路|公路|国道|省道|县道|乡道|村道|胡同|路|街|巷|道"
 _ROAD_NEXT = r"(?![东西南北中]?[一二三四五六七八九十\d]?(?:路(?![东西南北口边])|街(?!道)|大道|大街|巷))"
-_HAMLET = "[屯庄组社寨沟坝湾塘坪冲坳岭堡窑队垸塆埔寮]"
+_HAMLET = "(?:(?<![山农鱼饭酒茶])庄|[屯寨砦营岗井沟坝坪冲坳堡窑垸塆埔寮厝]|(?<=里)铺)"
+_RURAL_HAMLET = "(?:[组社队湾塘岭口头桥山坡湖河洼岙畈墩圩堂洲溪]|自然村|村民小?组|小组|村)"
 
 # The first of these to end wins, so 李庄村人民路 is a village and a road, while 中关村大街 is one road.
 _ENDING = re.compile(
@@ -33,27 +34,29 @@ _ENDING = re.compile(
 _DIRECTION = "[东西南北]{1,2}"
 BEARING = (
     rf"(?:[向往以]?(?:正|偏)?{_DIRECTION}(?:[侧边面方角端头首](?:向)?|行|走|去)?约?\d+(?:\.\d+)?(?:米|公里|M(?![A-Z])|KM)处?(?:路{_DIRECTION})?"
-    rf"|\d+(?:\.\d+)?(?:米|公里)处?|[斜正]?对[面过]|隔壁|旁边|附近|{_DIRECTION}[侧角]|[左右]侧|[东西南北中上下]段|以[东西南北]"
-    rf"|(?:十字|交叉|交汇|交界|交会|交接|相交|交)(?:路口|口|处)|(?<=[路街道])(?:交叉|交汇|交界|十字))"
+    rf"|\d+(?:\.\d+)?(?:米|公里)处?|[斜正]?对[面过]|隔壁|隔墙|旁边?|附近|{_DIRECTION}[侧角]|[左右]侧|[东西南北中上下]段|以[东西南北]"
+    rf"|(?:十字|交叉|交汇|交界|交会|交接|相交|交)(?:路口|口|处)|(?<=[路街道])(?:交叉|交汇|交会|交界|十字))"
 )
 # These are bearings only where nothing else follows: 路北 and 旁, but not 路北小区.
 _LAST_BEARING = re.compile(
-    rf"(?:(?:[路街道村镇]?[向往]?{_DIRECTION}(?:[边面端头首邻部口]|延)?|路?口|旁|中部|中|边|.{{1,3}}段|楼[上下]|[前后]面|门[前口]|处)+)"
+    rf"(?:(?:[路街道村镇]?[向往]?{_DIRECTION}(?:[边面端头首邻部口]|延)?|路?口|中部|中|边|.{{1,3}}段|楼[上下]|[前后]面|门[前口]|处)+)"
 )
-_TRAILING_BEARING = re.compile(rf"(?<=..)(?:旁|[前后]面|门[前口]|{_DIRECTION}[边面邻]|(?:(?<=政府)|(?<=公司)|(?<=[校学院局所站场]))(?:{_DIRECTION}|[前后]))$")
+_TRAILING_BEARING = re.compile(rf"(?<=..)(?:[前后]面|门[前口]|{_DIRECTION}[边面邻]|(?:(?<=政府)|(?<=公司)|(?<=[校学院局所站场]))(?:{_DIRECTION}|[前后]))$")
 REMARK = re.compile(
     "(?:院内|大院|院|内|里面|自编|自建房?|自有|沿街|临街|门面房?|门市房?|门脸房?|门头房?|商铺|铺面|铺位|店面|店铺|商业用?房|"
     "营业用?房|商品房|商业|商服|网点房?|底商|底层|厂房|办公用?房|办公室|办公楼|办公|房屋|房间|住宅|民房|平房|部位|部分|车库|"
     "的|及|至|和|与|号|房|室|楼|栋|幢|座|层|间|户|第|铺|之|现|原|即|地块|单号|双号|等|门牌|不分单元|底店|标准|位于)+"
 )
-_JOINER = re.compile("^(?:[与及]|和(?=..+[路街道]$)|路?口(?=..)|路[东西南北](?=[^路街]{2}))")
+_JOINER = re.compile("^(?:[与及号]|和(?=..+[路街道]$)|路?口(?=..)|路[东西南北](?=[^路街]{2}))")
 _IS_PLACE = re.compile(rf"(?:{_PLACE}|[园城里庭府湾居阁轩楼院坊])$")
 _IS_TENANT = re.compile(rf"(?:{_TENANT})$")
-_IS_HAMLET = re.compile(rf".{{0,3}}(?:{_HAMLET}|自然村|村民小?组|小组|村)")
+_IS_HAMLET = re.compile(rf".{{1,3}}{_HAMLET}")
+_IS_RURAL_HAMLET = re.compile(rf".{{1,3}}(?:{_HAMLET}|{_RURAL_HAMLET})")
 _GENERIC = re.compile(
     rf"有限责任公司|股份有限公司|有限公司|分公司|{_PLACE.removesuffix('|苑')}|{_TENANT}|{_AREA}|国际|商务|商业|住宅|集团|科技|贸易|"
     "商贸|实业|发展|中国|门面房?|门市|院内|办公楼|厂房|自建房|人民政府|政府|卫生院|卫生室|供销社|信用社|派出所|加油站|敬老院|"
-    "幼儿园|村部|农贸|集贸|批发|标准"
+    "幼儿园|周边|其他|市区|城区|村部|农贸|集贸|批发|标准|钢材|建材|家具|家电|汽车|汽配|蔬菜|五金|装饰|交易|文化|体育|科技|购物|"
+    "特色|商业区|大世界|综合|服务|[东西南北]?平房|(?:^| )[东西南北中][楼院侧门](?= |$)"
 )
 PLACEHOLDER = re.compile(
     "(?:(?:地址|住址|信息|详细地址)?(?:不详|不明|未知|暂无|没有|无|待定|待补充?|待填写?|未填写?|未提供|保密|其[它他]|同上|空白?|测试|略|缺失?|不知道)"
@@ -69,8 +72,9 @@ def is_tenant(name: str) -> bool:
     return bool(_IS_TENANT.search(name))
 
 
-def is_hamlet(name: str) -> bool:
-    return bool(_IS_HAMLET.fullmatch(name))
+def is_hamlet(name: str, rural: bool) -> bool:
+    """李家湾 is a hamlet in the country, while in town such a name is an estate's."""
+    return bool((_IS_RURAL_HAMLET if rural else _IS_HAMLET).fullmatch(name))
 
 
 @lru_cache(maxsize=1 << 16)

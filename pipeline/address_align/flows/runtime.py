@@ -8,6 +8,9 @@ import socket
 import sys
 import tempfile
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 
@@ -46,6 +49,19 @@ def start_local(**resources: Any) -> None:
     ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=folder, **_QUIET, **resources)
 
 
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    """As it starts, Ray's C++ core writes to the file descriptor whatever the log level."""
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
 def _running() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 
@@ -54,8 +70,8 @@ def ensure_ray(address: str | None, workers: int | None) -> None:
     """Use the Ray that is running in this process, or join `address`, or start one that lasts until exit."""
     if _running():
         return
-    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # Ray's C++ core writes past Python's logging.
-    with warnings.catch_warnings(action="ignore"):
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
+    with warnings.catch_warnings(action="ignore"), _without_stderr():
         if address in (None, "local"):
             start_local(num_cpus=workers)
         else:
