@@ -145,7 +145,11 @@ def former(
         city = top if province in MUNICIPALITIES else by_code.get(code // 100 * 100)
         for name in (fold(n["address"]) for n in names if (n["end_year"] or 9999) >= OLDEST_YEAR):
             heirs = by_stem[province, stem(name)]
-            if name in ("市辖区", "县", "新区") or name.endswith(("省", "自治区")) or any(heir.name == name for heir in heirs):
+            if (
+                name in ("市辖区", "县", "新区")
+                or name.endswith(("省", "自治区"))
+                or any(heir.name == name for heir in heirs)
+            ):
                 continue
             heirs = [heir for heir in heirs if (heir.level == Level.COUNTY) == bool(code % 100)] or heirs
             if name.endswith("区") and code % 100:  # Districts of different cities share names.

@@ -1,5 +1,6 @@
 """The bundled model's training pairs, from the public sets that its model card names."""
 
+import random
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from address_align.blocking.candidates import find_candidates
 from address_align.blocking.shards import Shards
 from address_align.scoring.screen import pair_table, screen_texts, verdicts
 from address_align.settings import Settings
-from address_align.training.variations import Variations, latin_pairs
+from address_align.training.variations import Variations, latin_pairs, thinned
 
 CCKS_LABELS = {"exact": "same", "partial": "related", "none": "different"}
 
@@ -36,6 +37,17 @@ def ccks_siblings(data: Path) -> pa.Table:
     return screened(both.assign(a=both.b_exact, label=both.label.map(CCKS_LABELS)))
 
 
+def ccks_unlabelled(data: Path) -> pa.Table:
+    """Pairs for the teacher to label: a query's candidates with each other, and real pairs with a part left out."""
+    frame, rng = pd.read_parquet(data / "ccks-train.parquet"), random.Random(0)
+    siblings = frame.merge(frame, on="a", suffixes=("", "_2")).query("b < b_2").sample(frac=0.6, random_state=0)
+    # Close pairs are rare among the labelled ones, and they are the ones that decide merges.
+    often = frame.loc[frame.index.repeat(frame.label.map({"exact": 12, "partial": 4, "none": 3}))]
+    a, b = (thinned(often[side], rng) for side in "ab")
+    pairs = pd.DataFrame({"a": [*siblings.b, *a], "b": [*siblings.b_2, *b], "label": ""})
+    return screened(pairs.drop_duplicates())
+
+
 def shenzhen(data: Path) -> pa.Table:
     frame = pd.read_parquet(data / "shenzhen-train.parquet")
     return screened(frame.assign(label=frame.label.map({1: "same|related", 0: "different"})))
@@ -52,7 +64,10 @@ def _estate_labels(a: pd.DataFrame, b: pd.DataFrame) -> np.ndarray:
     metres = 111_000 * np.hypot((a.lon - b.lon) * np.cos(np.radians(a.lat)), a.lat - b.lat)
     nested = np.array([x in y or y in x for x, y in zip(a.name, b.name, strict=True)])
     unlike_address = np.array(
-        [not any(x[i : i + 3] in y for i in range(len(x))if len(x) - i > 2) for x, y in zip(a.address, b.address, strict=True)]
+        [
+            not any(x[i : i + 3] in y for i in range(len(x)) if len(x) - i > 2)
+            for x, y in zip(a.address, b.address, strict=True)
+        ]
     )
     bare_a, bare_b = (side.name.str.replace(r"小区$|\(.*\)|[·.]", "", regex=True) for side in (a, b))
     equal = bare_a == bare_b

@@ -33,7 +33,9 @@ def _source(data: Any, settings: Settings) -> Source:
         try:
             data = pa.Table.from_pandas(data)
         except (pa.ArrowException, ValueError) as error:
-            raise InputError(f"The DataFrame does not fit Arrow ({error}). Give each column one name and type.") from None
+            raise InputError(
+                f"The DataFrame does not fit Arrow ({error}). Give each column one name and type."
+            ) from None
     if isinstance(data, pa.Table):
         return from_table(data)
     if "ray.data" in sys.modules and isinstance(data, sys.modules["ray.data"].Dataset):

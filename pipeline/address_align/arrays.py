@@ -14,12 +14,12 @@ def digests(texts: Iterable[str]) -> np.ndarray:
 
 def mix(*columns: np.ndarray) -> np.ndarray:
     """One 64-bit hash of several integer columns."""
-    mixed = np.uint64(0x9E3779B97F4A7C15)
+    mixed = np.array([0x9E3779B97F4A7C15], np.uint64)
     for column in columns:
         mixed = (mixed ^ column.astype(np.uint64)) * np.uint64(0xBF58476D1CE4E5B9)
         mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0x94D049BB133111EB)
         mixed = mixed ^ mixed >> np.uint64(29)
-    return np.asarray(mixed).view(np.int64)
+    return mixed.view(np.int64)
 
 
 def code_points(column: pa.ChunkedArray | pa.Array, width: int) -> np.ndarray:

@@ -13,11 +13,21 @@ from address_align.errors import AlignError, InputError
 
 _OPTIONS = {
     "input": click.option("--input", metavar="PATH", help="A Parquet file, a folder of them, or a glob."),
-    "level": click.option("--level", type=click.Choice(["door", "building"]), help="What counts as one place.  [default: door]"),
-    "threshold": click.option("--threshold", type=float, metavar="P", help="The least score that is `same`.  [default: 0.5]"),
+    "level": click.option(
+        "--level", type=click.Choice(["door", "building"]), help="What counts as one place.  [default: door]"
+    ),
+    "threshold": click.option(
+        "--threshold", type=float, metavar="P", help="The least score that is `same`.  [default: 0.5]"
+    ),
     "model": click.option("--model", metavar="DIR", help="A model folder.  [default: the bundled model]"),
-    "device": click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), help="auto takes the GPUs that Ray sees.  [default: auto]"),
-    "ray_address": click.option("--ray-address", metavar="ADDRESS", help="Join this Ray cluster instead of starting one."),
+    "device": click.option(
+        "--device",
+        type=click.Choice(["auto", "cpu", "cuda"]),
+        help="auto takes the GPUs that Ray sees.  [default: auto]",
+    ),
+    "ray_address": click.option(
+        "--ray-address", metavar="ADDRESS", help="Join this Ray cluster instead of starting one."
+    ),
     "column_prefix": click.option("--column-prefix", metavar="TEXT", help="Goes before the name of each added column."),
     "config": click.option("--config", metavar="FILE", help="A TOML file of settings. Flags win over it."),
 }
@@ -41,9 +51,13 @@ def align() -> None:
 @align.command()
 @_options("input")
 @click.option("--output", metavar="DIR", help="The result folder.  [default: <input name>.aligned]")
-@click.option("--address-column", metavar="NAME", multiple=True, help="Repeat it to join columns.  [default: found by name]")
+@click.option(
+    "--address-column", metavar="NAME", multiple=True, help="Repeat it to join columns.  [default: found by name]"
+)
 @click.option("--id-column", metavar="NAME", help="A column of unique integers or strings.")
-@click.option("--blocker", type=click.Choice(["faiss", "simhash", "both"]), help="How candidates are found.  [default: faiss]")
+@click.option(
+    "--blocker", type=click.Choice(["faiss", "simhash", "both"]), help="How candidates are found.  [default: faiss]"
+)
 @_options("level", "threshold", "model", "device", "ray_address", "column_prefix", "config")
 def run(**flags: Any) -> None:
     """Give every row the id of the place that it names."""
@@ -51,10 +65,10 @@ def run(**flags: Any) -> None:
 
     result = dedupe(None, **flags)
     facts = result.run
-    rows, entities = facts["rows"], facts["entities"]
+    rows, entities, level = facts["rows"], facts["entities"], facts["settings"]["level"]
     lines = {
         "rows": f"{rows:,}",
-        "entities": f"{entities:,} at {facts['settings']['level']} level; the largest has {facts['largest_entity']:,} rows",
+        "entities": f"{entities:,} at {level} level; the largest has {facts['largest_entity']:,} rows",
         "duplicates": f"{rows - entities:,} ({(rows - entities) / max(rows, 1):.1%} of rows)",
         "not matched": ", ".join(f"{n:,} {status}" for status, n in facts["statuses"].items() if status != "ok"),
         "time": f"{facts['seconds']:.1f} s, scored on {facts['device']['scoring']}",

@@ -22,17 +22,17 @@ class Settings(BaseModel):
     id_column: str | None = None
     column_prefix: str = ""
     level: Literal["door", "building"] = "door"
-    threshold: float = Field(0.5, gt=0, le=1)
+    threshold: float = Field(default=0.5, gt=0, le=1)
     merge_equal_vague: bool = False
     blocker: Literal["faiss", "simhash", "both"] = "faiss"
-    neighbours: int = Field(10, ge=1, le=100)
-    min_similarity: float = Field(0.25, ge=0, le=1)
-    shard_rows: int = Field(10_000, ge=100, le=1_000_000)
+    neighbours: int = Field(default=10, ge=1, le=100)
+    min_similarity: float = Field(default=0.25, ge=0, le=1)
+    shard_rows: int = Field(default=10_000, ge=100, le=1_000_000)
     model: str | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    batch_size: int | None = Field(None, ge=1, le=65_536)
-    workers: int | None = Field(None, ge=1)
-    partition_rows: int = Field(50_000, ge=10)
+    batch_size: int | None = Field(default=None, ge=1, le=65_536)
+    workers: int | None = Field(default=None, ge=1)
+    partition_rows: int = Field(default=50_000, ge=10)
     ray_address: str | None = None
     a_column: str = "a"
     b_column: str = "b"

@@ -6,15 +6,16 @@ from address_align.address import words
 from address_align.address.normalise import HAN, NUMERALS, arabic_numbers
 from address_align.address.parts import DOOR_KINDS, NAME_KINDS, Kind, Parts
 
-_UNITS = {
-    **dict.fromkeys(("号楼", "#楼", "号栋", "号幢", "#栋", "#幢", "号座", "栋", "幢", "座", "号厂房", "号公寓"), Kind.BUILDING),
-    **dict.fromkeys(("单元", "号单元", "梯", "号梯", "门栋", "门洞"), Kind.UNIT),
-    **dict.fromkeys(("层", "楼层"), Kind.FLOOR),
-    **dict.fromkeys(("室", "房", "号房", "号室", "房间", "号房间", "户", "间", "号铺", "铺", "卡", "档", "号商铺"), Kind.ROOM),
-    **dict.fromkeys(("期", "区", "组团", "组", "队", "社", "排", "街坊", "号街坊", "街区", "号地块", "地块"), Kind.PHASE),
-    **dict.fromkeys(("段", "巷", "条"), Kind.ROAD),
-    **dict.fromkeys(("号院", "弄"), Kind.NUMBER),
-}  # fmt: skip
+_UNIT_WORDS = {
+    Kind.BUILDING: "号楼 #楼 号栋 号幢 #栋 #幢 号座 栋 幢 座 号厂房 号公寓",
+    Kind.UNIT: "单元 号单元 梯 号梯 门栋 门洞",
+    Kind.FLOOR: "层 楼层",
+    Kind.ROOM: "室 房 号房 号室 房间 号房间 户 间 号铺 铺 卡 档 号商铺",
+    Kind.PHASE: "期 区 组团 组 队 社 排 街坊 号街坊 街区 号地块 地块",
+    Kind.ROAD: "段 巷 条",
+    Kind.NUMBER: "号院 弄",
+}
+_UNITS = {word: kind for kind, listed in _UNIT_WORDS.items() for word in listed.split()}
 _UNIT = "|".join(sorted([*_UNITS, "号", "#", "楼", "门"], key=len, reverse=True))
 _CODE = r"(?:[A-Z]{0,3}\d[A-Z\d]*|[A-Z]{1,2}(?![A-Z]))"
 _TOKEN = re.compile(
@@ -27,15 +28,21 @@ _TOKEN = re.compile(
 )
 _BRACKETED_UNIT = re.compile(r"\((栋|幢|座|单元|层|号|室|楼|房)\)")
 _BRACKETED_IN_COMPANY = re.compile(r"\((\w{2,4})\)(?=有限|股份)")
-_SEPARATORS = re.compile(rf"(?:[^\w#\-、/.]|_|(?<![A-Z\d号{NUMERALS}])[-、/.]|[-、/.](?![A-Z\d{NUMERALS}]))+|(?<=[{HAN}])#")
+_SEPARATORS = re.compile(
+    rf"(?:[^\w#\-、/.]|_|(?<![A-Z\d号{NUMERALS}])[-、/.]|[-、/.](?![A-Z\d{NUMERALS}]))+|(?<=[{HAN}])#"
+)
 _LOOSE_SPACE = re.compile(rf"(?<=[\dA-Z]) (?={_UNIT})|(?<=\d) (?=-)|(?<=\d-) ")
 _DASH_AS_ONE = re.compile(r"(?<=\d)(?:一(?=\d)| ?-+ ?(?=\d)|_(?=\d))")
 _MINUS_FLOOR = re.compile(r"(?<![A-Z\d])-(?=\d[层楼])")
 _ZEROS = re.compile(r"(?<![\d.])0+(?=\d)")
 _ROOM_CODE = re.compile(r"[A-Z]{0,2}\d{3,5}[A-Z]?")
 _FILLING = re.compile(r"[东西南北中左右前后起数侧边面端头首第半附套]+")
-_CITY_ZONE = re.compile("(?:国家级?|市)?(?:高新|经济|技术|产业|经开|开发)+区|(?:.[东西南北]|[东西南北].|天府|两江|滨海)?新区|.*(?:自贸|自由贸易|试验|示范).*区|.*片区")
-_UNLISTED_DISTRICT = re.compile(rf"(?:位于)?[{HAN}]{{1,3}}?(?<![小社业园校厂矿片发东西南北中活宅属住聚景{NUMERALS}])区(?=[{HAN}]{{2}})")
+_CITY_ZONE = re.compile(
+    "(?:国家级?|市)?(?:高新|经济|技术|产业|经开|开发)+区|(?:.[东西南北]|[东西南北].|天府|两江|滨海)?新区|.*(?:自贸|自由贸易|试验|示范).*区|.*片区"
+)
+_UNLISTED_DISTRICT = re.compile(
+    rf"(?:位于)?[{HAN}]{{1,3}}?(?<![小社业园校厂矿片发东西南北中活宅属住聚景{NUMERALS}])区(?=[{HAN}]{{2}})"
+)
 _DASHED = {
     2: (Kind.BUILDING, Kind.ROOM),
     3: (Kind.BUILDING, Kind.UNIT, Kind.ROOM),
@@ -66,7 +73,7 @@ class _Reader:
         segment = (kind, value if value.endswith("弄") else value + _SUFFIXES.get(kind, ""))
         if kind not in (Kind.REMARK, Kind.BEARING):
             self.last, self.last_name = kind, value
-        if segment in parts.segments and kind not in DOOR_KINDS:
+        if segment in parts.segments and kind not in DOOR_KINDS and value not in parts.landmarks():
             return
         parts.segments.append(segment)
         if kind == Kind.REMARK:
@@ -102,9 +109,7 @@ class _Reader:
                 kind = Kind.PHASE
             elif self.last in (None, Kind.TOWNSHIP) and words.is_hamlet(name, parts.township[-1:] in ("镇", "乡")):
                 kind = Kind.VILLAGE
-            elif self.last in DOOR_KINDS and not words.is_place(name):
-                kind = Kind.TENANT
-            elif (self.indoors or parts.place or parts.number) and words.is_tenant(name):
+            elif self.indoors and not words.is_place(name) or (parts.place or parts.number) and words.is_tenant(name):
                 kind = Kind.TENANT
             elif words.PLACEHOLDER.fullmatch(name):
                 kind = Kind.REMARK
@@ -151,9 +156,8 @@ class _Reader:
         """A room, or 5-2-1203 for building, unit and room."""
         pieces, parts = code.split("-"), self.parts
         kinds: tuple[Kind, ...] = _DASHED.get(len(pieces), ())
-        if not kinds or parts.floor or parts.room or _ROOM_CODE.fullmatch(pieces[0]):
-            kinds = ()
-        elif len(pieces) == 2 and not _ROOM_CODE.fullmatch(pieces[1]):
+        one_room = _ROOM_CODE.fullmatch(pieces[0]) or (len(pieces) == 2 and not _ROOM_CODE.fullmatch(pieces[1]))
+        if not kinds or parts.floor or parts.room or one_room:
             kinds = ()
         elif parts.unit:
             kinds = (Kind.FLOOR, Kind.ROOM) if len(pieces) == 2 else ()
@@ -169,9 +173,12 @@ class _Reader:
         in_site |= self.last in NAME_KINDS and bool(parts.building or (parts.road and len(self.last_name) > 3))
         if code == parts.number and self.last in (Kind.ROAD, Kind.PLACE) and self.last_name.endswith(parts.road):
             return  # The address is written twice.
-        after_street = (not parts.number or (self.last == Kind.ROAD and unit == "号")) and not in_site and not self.indoors
+        after_street = (
+            (not parts.number or (self.last == Kind.ROAD and unit == "号")) and not in_site and not self.indoors
+        )
         if self.last == Kind.PHASE and parts.place and not _ROOM_CODE.fullmatch(code):
             after_street = False
+        short = re.fullmatch(r"[A-Z]?\d{1,2}|[A-Z]", code)
         if after_street and (unit == "号" or self.last == Kind.ROAD) and re.search(r"\d", code):
             street, _, door = code.partition("-")
             if unit != "号" and _ROOM_CODE.fullmatch(door.rpartition("-")[2]) and len(street) < len(door):
@@ -182,9 +189,7 @@ class _Reader:
         elif self.last == Kind.NUMBER and code[0] in "附副":
             parts.number += "-" + code[1:]
             parts.segments.append((Kind.NUMBER, f"-{code[1:]}号"))
-        elif unit and not self.indoors and not parts.building and re.fullmatch(r"[A-Z]?\d{1,2}|[A-Z]", code):
-            self.add(Kind.BUILDING, code)
-        elif unit and not parts.building and parts.number.endswith("弄"):
+        elif unit and not parts.building and (parts.number.endswith("弄") or (short and not self.indoors)):
             self.add(Kind.BUILDING, code)
         else:
             self.door_code(code)
@@ -222,6 +227,8 @@ class _Reader:
     def in_a_name(self, before: str, token: re.Match[str], after: str) -> bool:
         """Whether a code with no unit belongs to a name, as in 风情100国际公寓 and TCL大厦."""
         code = token["code"]
+        if token["unit"] == "门" and before.endswith(tuple("东西南北")):
+            return True
         if token["unit"] or token["suffix"] or "-" in code:
             return False
         if not before.strip():

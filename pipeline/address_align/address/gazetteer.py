@@ -201,6 +201,8 @@ def _later_starts(text: str, scope: Readings) -> list[int]:
     starts = [gap.end() for gap in re.finditer(" ", text)] if scope else []
     for title in _TITLE.finditer(text):
         spans = range(max(title.end() - 5, 2), title.end() - 2)
+        if not scope and title[0] == "区":  # 亚东城西区 is not in 城西区.
+            continue
         starts += [start for start in spans if text[start : title.end()] in _index()[0]]
     return sorted(starts)
 

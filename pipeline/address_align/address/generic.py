@@ -19,9 +19,8 @@ _LABELLED = (
     (Kind.ROOM, re.compile(rf"(?:\b(?:SUITE|STE|APARTMENT|APT|UNIT|ROOM|RM|FLAT) (?:# ?)?|# ?){_CODE}")),
     (Kind.BUILDING, re.compile(rf"\b(?:BUILDING|BLDG|BLOCK|TOWER) {_CODE}")),
 )
-_STREET = re.compile(
-    rf"(?:\bNO )?\b(\d[\w/-]*) ((?:\S+ ){{1,4}}?(?:{'|'.join(sorted(set(_STREET_TYPES.values())))})\b(?: [NS]?[EW]?\b(?<! ))?)"
-)
+_TYPE = "|".join(sorted(set(_STREET_TYPES.values())))
+_STREET = re.compile(rf"(?:\bNO )?\b(\d[\w/-]*) ((?:\S+ ){{1,4}}?(?:{_TYPE})\b(?: [NS]?[EW]?\b(?<! ))?)")
 _NUMBER = re.compile(r"(?<!\S)\d[\w/-]*")
 
 

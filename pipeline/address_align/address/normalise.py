@@ -32,7 +32,7 @@ _CONTACT = re.compile(
     rf"(?:(?:{_START}|(?<=[\d室号楼栋房])){_NAME}[\s,:(]*)?{_PHONE}(?:[\s,)]*{_NAME}收?{_END})?"
     rf"|(?:收件人|收货人|联系人|姓名)[\s:]*[{HAN}]{{2,3}}?(?:先生|女士)?(?=[\s\d,;()]|$|电话|手机|联系|地址)"
     rf"|(?:{_START}{_NAME}|[{_SURNAMES}])(?:先生|女士|小姐|老师|师傅|经理)收?(?:{_END}|(?=1[3-9]\d{{9}}))"
-    rf"|^[{_SURNAMES}](?:先生|女士|小姐)"
+    rf"|^[{_SURNAMES}](?:先生|女士|小姐)(?![路街巷村])"
     rf"|(?:{_START}|(?<=[\d室号楼栋房])){_NAME} ?\(?收\)?{_END}"
     r"|(?:邮编|邮政编码)[\s:]*\d{6}(?!\d)"
     r"|(?:收货|收件|详细|联系|通讯|注册)?地址:|^(?:收货|收件|详细)?地址"
@@ -45,12 +45,15 @@ _NOTE = re.compile(
     r"|[仅只](?:限|作为?|用于)|限办公|(?:住所|自主|承诺)申报|申报承诺|集群注册|一照多址|一址多照)[^,;()]*"
 )
 # Most rows have none of this, and one cheap search lets them skip the costly ones.
-_MAY_HOLD_NOISE = re.compile(r"\d{6}|\d[- *]\d{4}|[请烦谢放收送到联限仅只姓址申群]|先生|女士|小姐|老师|师傅|经理|周末|工作日|备注")
+_MAY_HOLD_NOISE = re.compile(
+    r"\d{6}|[- *]\d{4}|[请烦谢放收送到联限仅只姓址申群]|先生|女士|小姐|老师|师傅|经理|周末|工作日|备注"
+)
 _LEFTOVERS = re.compile(r"\([\s,;!]*\)|^[\s,;:!)/]+|[\s,;:!(/]+$")
 
 _COUNTED = "号|#|栋|幢|座|楼|层|单元|室|房|期|段|组|弄|巷|区|队|社(?!区)|排|门|米|户|梯|间|街坊|街区"
 _NUMBER = re.compile(
-    rf"(?<![{NUMERALS}])[{NUMERALS}]+(?=(?:[-、][{NUMERALS}]+)* ?(?:{_COUNTED}))(?!门峡|门口|[楼房门]?[村镇乡路街])"
+    rf"(?<![{NUMERALS}])[{NUMERALS}]+(?=(?:[-、][{NUMERALS}]+)* ?(?:{_COUNTED}))"
+    r"(?!门峡|门口|[楼房门]?(?:[村镇乡路]|街(?![区坊])))"
     rf"|(?<=[\dA-Z号室房元层楼]之)[{NUMERALS}]+|(?<=[元层楼栋幢])[{NUMERALS}]{{3,4}}$"
 )
 _DIGITS = str.maketrans("〇零一二三四五六七八九", "00123456789")
@@ -98,6 +101,8 @@ def arabic_numbers(text: str) -> str:
 
     def digits(match: re.Match[str]) -> str:
         before, after = text[match.start() - 1 : match.start()], text[match.end() : match.end() + 1]
-        return " " * before.isdigit() + to_digits(match[0]) + " " * (after.isascii() and after.isalnum())  # 之四302 is not 4302
+        return (
+            " " * before.isdigit() + to_digits(match[0]) + " " * (after.isascii() and after.isalnum())
+        )  # 之四302 is not 4302
 
     return _NUMBER.sub(digits, text)

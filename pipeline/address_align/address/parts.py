@@ -1,7 +1,9 @@
 """What the parser makes of an address."""
 
+import re
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import pairwise
 from typing import Literal
 
 from address_align.address.gazetteer import Region
@@ -30,6 +32,7 @@ class Kind(StrEnum):
     REMARK = "x"  # 院内, 门面房
 
 
+_INDUSTRIAL_ESTATE = re.compile(r"\w\w(?:工业|产业|科技|物流)(?:园区?|区)$")
 DOOR_KINDS = frozenset({Kind.UNIT, Kind.FLOOR, Kind.ROOM})
 NAME_KINDS = frozenset({Kind.PLACE, Kind.TENANT})
 
@@ -56,6 +59,12 @@ class Parts:
     tenant: str = ""
     bearing: str = ""
 
+    def landmarks(self) -> set[str]:
+        """Names with a bearing after them (医院对面): the address is near them, not in them."""
+        return {
+            name for (kind, name), (then, _) in pairwise(self.segments) if then == Kind.BEARING and kind in NAME_KINDS
+        }
+
     def granularity(self, level: MatchLevel) -> str:
         """The finest thing named that counts at this level."""
         for name in _FINEST_FIRST if level == "door" else _FINEST_FIRST[3:]:
@@ -71,7 +80,7 @@ class Parts:
             return not (located or self.township)
         if level == "door":
             return not (located and (self.unit or self.floor))
-        return not (self.road or self.village or (self.area and self.phase))
+        return not (self.road or self.village or (self.area and self.phase) or _INDUSTRIAL_ESTATE.search(self.area))
 
     def shown(self) -> dict[str, str]:
         """The parts that results and `align compare` show."""

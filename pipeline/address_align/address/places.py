@@ -19,18 +19,29 @@ IN_ROOM = "m"  # The model's label for a tenant that comes with a unit, floor or
 
 SHOWN_COLUMNS = (*SHOWN, "division_code")
 RULE_COLUMNS = (
-    "status", "division_code", "cities", "district", "township_key", "village_key", "road_key", "road_type", "crossing_key",
-    "number_key", "phase_key", "building_key", "door_key", "locator", "place_name", "tenant_name", "name_numbers", "flags",
-    "identity",
+    "status", "division_code", "cities", "district", "township_key", "village_key", "road_key", "road_type",
+    "crossing_key", "number_key", "phase_key", "building_key", "door_key", "locator", "place_name", "tenant_name",
+    "name_numbers", "flags", "identity", "spot",
 )  # fmt: skip
 MODEL_COLUMNS = ("text", "kinds")
 _TEXT_COLUMNS = ("address", "granularity", "terms", *MODEL_COLUMNS, *SHOWN, *RULE_COLUMNS)
-PLACES = pa.schema([("key", pa.int64()), ("spelling", pa.int64()), ("detail", pa.int8()), *((name, pa.string()) for name in _TEXT_COLUMNS)])
+PLACES = pa.schema(
+    [
+        ("key", pa.int64()),
+        ("spelling", pa.int64()),
+        ("detail", pa.int8()),
+        *((name, pa.string()) for name in _TEXT_COLUMNS),
+    ]
+)
 
 _ROAD = re.compile(r"(?:原(?=...))?(.+?)(大道|大街|大路|公路|胡同|路|街|巷|道)?((?:\d+[段巷条])*)")
 _ROAD_TYPES = {"大道": "道", "大街": "街", "大路": "路", "公路": "路", "胡同": "巷"}
-_TITLE = re.compile("(?<=..)(?:(?:.{1,3}?族)*[镇乡]|镇?街道|苏木|社区居委会|村?社区|村民?委员?会?|居委会|行政村|村|嘎查|[市县区旗])$")
-_NAME_NUMBER = re.compile(rf"\d+|(?<=第)[{NUMERALS}]+|[{NUMERALS}]+(?=中|小(?!区)|厂|分|村|里|矿|院|校)|(?<![A-Z])[A-Z](?![A-Z])")
+_TITLE = re.compile(
+    "(?<=..)(?:(?:.{1,3}?族)*[镇乡]|镇?街道|苏木|社区居委会|村?社区|村民?委员?会?|居委会|行政村|村|嘎查|[市县区旗])$"
+)
+_NAME_NUMBER = re.compile(
+    rf"\d+|(?<=第)[{NUMERALS}]+|[{NUMERALS}]+(?=中|小(?!区)|厂|分|村|里|矿|院|校)|(?<![A-Z])[A-Z](?![A-Z])"
+)
 _CROSSING_WORDS = re.compile("(?:十字|交叉|交汇|交界|交会|交接|相交|交|路口|口|处|向|往|行|约| )+")
 
 
@@ -50,15 +61,37 @@ def _road(name: str) -> tuple[str, str]:
     return stem + match[3], _ROAD_TYPES.get(kind, kind)
 
 
-def _names(parts: Parts) -> tuple[str, str]:
+def _numbered_site(parts: Parts) -> str:
+    """The village or zone whose houses the address's number counts: 安乐村113号 is 安乐村113号楼."""
+    for (kind, _), (then, _) in pairwise(parts.segments):
+        if then in (Kind.NUMBER, Kind.BUILDING):
+            if kind == Kind.AREA or (kind == Kind.PHASE and parts.area and not parts.village and not parts.place):
+                return parts.area.rpartition(" ")[2]
+            return _stem(parts.village) if kind in (Kind.VILLAGE, Kind.PHASE) else ""
+    return ""
+
+
+def _spot(parts: Parts, roads: Iterable[str], bearing: str) -> str:
+    """For an address that is only a road, a crossing, a village or a zone: the last of these that it names."""
+    if parts.number or parts.building or parts.place or parts.tenant:
+        return ""
+    if parts.crossing:
+        return "|".join((*roads, bearing))
+    wide = [(kind, name) for kind, name in parts.segments if kind in (Kind.ROAD, Kind.VILLAGE, Kind.AREA)]
+    return f"{wide[-1][0]}{_stem(wide[-1][1])}|{bearing}" if wide else ""
+
+
+def _names(parts: Parts, site: str) -> tuple[str, str]:
     """What is distinctive in the place's name and in the tenant's."""
-    # A name with a bearing after it (医院对面) is a landmark, not the place itself.
-    landmarks = {name for (_, name), (then, _) in pairwise(parts.segments) if then == Kind.BEARING}
-    place, tenant = ([n for n in names.split() if n not in landmarks] for names in (parts.place, parts.tenant))
+    place, tenant = parts.place.split(), parts.tenant.split()
+    for landmark in parts.landmarks() if parts.bearing else ():
+        for names in (place, tenant):
+            if landmark in names:
+                names.remove(landmark)
     if place and not tenant and not parts.building and is_tenant(place[-1]):
         tenant = [place.pop()]
-    if parts.building and not place:  # A village or a zone with numbered buildings is an estate.
-        place = [_stem(parts.village) or parts.area.rpartition(" ")[2]]
+    if site:
+        place.insert(0, site)
     return " ".join(filter(None, map(distinctive, place))), " ".join(filter(None, map(distinctive, tenant)))
 
 
@@ -100,7 +133,11 @@ def describe(parts: Parts, level: MatchLevel) -> dict[str, str]:
     road, road_type = _road(parts.road)
     crossing = _road(parts.crossing.partition(" ")[0])[0]
     township, village = _stem(parts.township), _stem(parts.village)
-    place, tenant = _names(parts)
+    site = _numbered_site(parts)
+    number, building = parts.number.partition(" ")[0], parts.building
+    if site:
+        number, building = "", "-".join(filter(None, (number, building)))
+    place, tenant = _names(parts, site)
     names = f"{parts.place}{parts.tenant}".replace(" ", "")
     bearing = _CROSSING_WORDS.sub("", parts.bearing)
     # A room tells tenants apart, so even at building level it stays with one.
@@ -112,30 +149,35 @@ def describe(parts: Parts, level: MatchLevel) -> dict[str, str]:
     terms = [road.rstrip("0123456789段巷条东西南北中")[-2:] or road[-2:], crossing[:2], village[:2]]
     terms += [name[:2] for name in f"{place} {tenant}".split()[:4]]
     ignored = {} if level == "door" else dict.fromkeys(("unit", "floor", "room"), "")
-    return parts.shown() | ignored | {
-        "address": parts.address,
-        "granularity": parts.granularity(level),
-        "terms": by_sound(" ".join(filter(None, terms)) or locator.replace(" ", "")),
-        "text": text,
-        "kinds": kinds,
-        "cities": " ".join(map(str, region.cities)),
-        "district": str(region.county_code or ""),
-        "township_key": by_sound(township),
-        "village_key": by_sound(village[::-1]),
-        "road_key": by_sound(road[::-1]),
-        "road_type": road_type,
-        "crossing_key": by_sound(crossing[::-1]),
-        "number_key": parts.number.partition(" ")[0].removesuffix("弄" if parts.building else ""),
-        "phase_key": " ".join(sorted(parts.phase.split())),
-        "building_key": parts.building,
-        "door_key": door,
-        "locator": locator,
-        "place_name": by_sound(place),
-        "tenant_name": by_sound(tenant),
-        "name_numbers": " ".join(sorted({to_digits(n) for n in _NAME_NUMBER.findall(names)})),
-        "flags": _flags(parts),
-        "identity": "|".join((locator, parts.number, names, bearing)),
-    }
+    return (
+        parts.shown()
+        | ignored
+        | {
+            "address": parts.address,
+            "granularity": parts.granularity(level),
+            "terms": by_sound(" ".join(filter(None, terms)) or locator.replace(" ", "")),
+            "text": text,
+            "kinds": kinds,
+            "cities": " ".join(map(str, region.cities)),
+            "district": str(region.county_code or ""),
+            "township_key": by_sound(township),
+            "village_key": by_sound(village[::-1]),
+            "road_key": by_sound(road[::-1]),
+            "road_type": road_type,
+            "crossing_key": by_sound(crossing[::-1]),
+            "number_key": number.removesuffix("弄" if building else ""),
+            "phase_key": " ".join(sorted(parts.phase.split())),
+            "building_key": building,
+            "door_key": door,
+            "locator": locator,
+            "place_name": by_sound(place),
+            "tenant_name": by_sound(tenant),
+            "name_numbers": " ".join(sorted({to_digits(n) for n in _NAME_NUMBER.findall(names)})),
+            "flags": _flags(parts),
+            "identity": "|".join((locator, number and parts.number, names, bearing)),
+            "spot": _spot(parts, roads, bearing),
+        }
+    )
 
 
 def _key_text(row: dict[str, str]) -> str:

@@ -84,8 +84,10 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
         return trait[a] == trait[b]
 
     def unequal_part(state: np.ndarray) -> np.ndarray:
-        return (state == State.DIFFER) | ((state == State.ONE_SIDE) & ~(agree.tenant & (level == "building")))
+        return (state == State.DIFFER) | ((state == State.ONE_SIDE) & ~(one_tenant & (level == "building")))
 
+    tenant_in_b, tenant_in_a = overlap(t.tenant[a], t.names[b]), overlap(t.names[a], t.tenant[b])
+    one_tenant = agree.tenant | ((parts.tenant == State.ONE_SIDE) & (tenant_in_a[0] | tenant_in_b[0]))
     same_road = t.same_road(a, b)
     same_street = same_road | (equal(t.locator) & (parts.road == State.NEITHER))
     same_house = agree.number & same_street
@@ -93,10 +95,11 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
     # On a through road that can only be said of doors: 阳光花园 人民路5号 may be the estate's own number.
     tied = agree.name & (either(t.named_last) | ~same_street | (both(t.through_road) & (level == "building")))
     unlike_names = differ.name & (overlap(t.names[a], t.names[b])[1] < 2)
-    unlike_tenants = (overlap(t.tenant[a], t.names[b])[1] < 2) | (overlap(t.names[a], t.tenant[b])[1] < 2)
+    unlike_tenants = np.minimum(tenant_in_a[1], tenant_in_b[1]) < 2
     one_room = equal(t.door) & both(t.has_room)
     inner_number = (t.number > 0) & ~t.through_road & ~t.named_last  # 钢材市场西场2号 is not the market
     pinpoints = (t.number > 0) | t.has_name
+    same_spot = both(t.spot > 0) & equal(t.spot)
     same_text = equal(t.identity) & ((parts.road == State.NEITHER) | same_road)
 
     conditions = {
@@ -113,9 +116,13 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
         Rule.OTHER_DOOR: ~equal(t.door) & (level == "door"),
         Rule.OTHER_TENANT: differ.tenant & unlike_tenants & ~one_room,
         Rule.OTHER_NAME: (unlike_names & both(t.has_place)) | (differ.name_numbers & (agree.name | ~same_house)),
-        Rule.WIDER_PLACE: ~both(pinpoints) & ~same_text,
-        Rule.NOTHING_SHARED: ~(same_house | agree.name | same_text),
-        Rule.SAME_PARTS: same_text & agree.city & ~differ.county & ~differ.township & (agree.number | (parts.township != State.ONE_SIDE)),
+        Rule.WIDER_PLACE: ~both(pinpoints) & ~same_text & ~same_spot,
+        Rule.NOTHING_SHARED: ~(same_house | agree.name | same_text | same_spot),
+        Rule.SAME_PARTS: same_text
+        & agree.city
+        & ~differ.county
+        & ~differ.township
+        & (agree.number | (parts.township != State.ONE_SIDE)),
         Rule.SAME_ROOM: same_house & one_room & agree.city & ~differ.county & (~both(t.has_place) | equal(t.place)),
     }
     return np.select(list(conditions.values()), list(conditions), Rule.MODEL).astype(np.uint8), parts

@@ -55,7 +55,10 @@ def _letters(column: pa.ChunkedArray, width: int) -> np.ndarray:
 def _cities(column: pa.ChunkedArray) -> np.ndarray:
     encoded = column.combine_chunks().dictionary_encode()
     lists = [text.split() for text in encoded.dictionary.to_pylist()]
-    padded = [(codes + ["0"] * _MOST_CITIES)[:_MOST_CITIES] if len(codes) <= _MOST_CITIES else ["0"] * _MOST_CITIES for codes in lists]
+    padded = [
+        (codes + ["0"] * _MOST_CITIES)[:_MOST_CITIES] if len(codes) <= _MOST_CITIES else ["0"] * _MOST_CITIES
+        for codes in lists
+    ]
     return np.array(padded, np.int32).reshape(-1, _MOST_CITIES)[encoded.indices.to_numpy()]
 
 
@@ -101,13 +104,13 @@ class Traits:
         self.phase, self.building = _codes(places["phase_key"]), _codes(places["building_key"])
         self.door = _codes(places["door_key"])
         self.has_room = pc.match_substring_regex(places["door_key"], r"/[^/]*/.").to_numpy()
-        self.locator, self.identity = _codes(places["locator"]), _codes(places["identity"])
+        self.locator, self.identity, self.spot = (_codes(places[name]) for name in ("locator", "identity", "spot"))
         names = pc.binary_join_element_wise(places["place_name"], places["tenant_name"], " ")
         self.names = _letters(pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(names), -_NAME_WIDTH), _NAME_WIDTH)
         self.tenant = _letters(places["tenant_name"], _NAME_WIDTH)
         self.place = _codes(places["place_name"])
         self.has_place = self.place > 0
-        self.has_name, self.has_tenant = self.names.any(1), self.tenant.any(1)
+        self.has_name, self.has_tenant = self.names.max(1) > 0, self.tenant.max(1) > 0
         self.name_numbers = _codes(places["name_numbers"])
         self.urban, self.rural_township, self.rural_village, self.named_last = map(flag, "URVN")
 

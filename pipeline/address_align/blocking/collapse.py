@@ -47,6 +47,8 @@ def equal_pairs(spellings: pa.Table) -> pa.Table:
     rank = rank_in_run(spellings["leads"].to_numpy())
     others = np.flatnonzero(rank)
     sides = {"a": others - rank[others], "b": others}
-    columns = {f"{name}_{side}": spellings[name].take(rows) for side, rows in sides.items() for name in ("key", "address")}
+    columns = {
+        f"{name}_{side}": spellings[name].take(rows) for side, rows in sides.items() for name in ("key", "address")
+    }
     zeros = np.zeros(len(others), np.uint8)
     return pa.table(columns | {"rule": zeros + np.uint8(Rule.EQUAL), "score": zeros + 1.0, "relation": zeros})

@@ -60,7 +60,15 @@ class Entities:
     reasons: np.ndarray
 
     @classmethod
-    def of(cls, rows: pa.Table, row_keys: np.ndarray, places: pa.Table, graph: Graph, outcomes: np.ndarray, threshold: float) -> "Entities":
+    def of(
+        cls,
+        rows: pa.Table,
+        row_keys: np.ndarray,
+        places: pa.Table,
+        graph: Graph,
+        outcomes: np.ndarray,
+        threshold: float,
+    ) -> "Entities":
         """`rows` is ROW_FACTS in input order. An entity's id is the least of its places' keys."""
         places = places.sort_by("key")
         keys, spelling, detail, count = (places[name].to_numpy() for name in PLACE_FACTS.names)

@@ -114,7 +114,7 @@ class _Groups:
 
 
 def follow_edges(nodes: Nodes, a: np.ndarray, b: np.ndarray, score: np.ndarray, threshold: float) -> np.ndarray:
-    """An Outcome for each scored pair, a < b. Pairs below the threshold are evidence against a merge, and read JOINED."""
+    """An Outcome for each scored pair, a < b. Pairs below the threshold only count against merges."""
     count, same = len(nodes.form), score >= threshold
     rivals = _rivals(nodes, a[same], b[same], score[same], (a * count + b)[score < min(UNLIKE, threshold)])
     groups = _Groups(nodes, components(count, a[same], b[same]), threshold)

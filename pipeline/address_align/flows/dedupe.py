@@ -38,7 +38,9 @@ class _Rows:
     fingerprint: str
 
 
-def dedupe(engine: Engine, source: Source, columns: AddressColumns, model: Model, settings: Settings, folder: Path) -> dict[str, Any]:
+def dedupe(
+    engine: Engine, source: Source, columns: AddressColumns, model: Model, settings: Settings, folder: Path
+) -> dict[str, Any]:
     """Write the three tables into `folder`, and return what run.json says of the run."""
     devices = choose_devices(settings.device, model)
     texts, rows = _read(engine, source, columns)
@@ -99,7 +101,9 @@ def _block(engine: Engine, spellings: Blocks, devices: Devices, settings: Settin
         return places, Shards.of(places, settings.level)
 
     def gather_shards(pick: Any) -> np.ndarray:
-        return engine.gather(spellings, _SHARDS, lambda table: pa.table([pick(shards(table)[1])], _SHARDS.names))["shard"].to_numpy()
+        return engine.gather(spellings, _SHARDS, lambda table: pa.table([pick(shards(table)[1])], _SHARDS.names))[
+            "shard"
+        ].to_numpy()
 
     def route(table: pa.Table) -> pa.Table:
         places, found = shards(table)
@@ -117,7 +121,9 @@ def _block(engine: Engine, spellings: Blocks, devices: Devices, settings: Settin
     return pairs
 
 
-def _score(engine: Engine, pairs: Blocks, model: Model, devices: Devices, settings: Settings) -> tuple[Blocks, pa.Table]:
+def _score(
+    engine: Engine, pairs: Blocks, model: Model, devices: Devices, settings: Settings
+) -> tuple[Blocks, pa.Table]:
     with engine.progress.stage("score", len(pairs.refs)) as counts:
         scored = score_pairs(engine, pairs, model, devices, settings)
         edges = engine.gather(scored, EDGES)
@@ -131,7 +137,15 @@ def _resolve(engine: Engine, spellings: Blocks, graph: Graph, settings: Settings
     return engine.gather(resolved, OUTCOMES).sort_by("edge")["outcome"].to_numpy()
 
 
-def _write(engine: Engine, source: Source, spellings: Blocks, scored: Blocks, entities: Entities, settings: Settings, folder: Path) -> None:
+def _write(
+    engine: Engine,
+    source: Source,
+    spellings: Blocks,
+    scored: Blocks,
+    entities: Entities,
+    settings: Settings,
+    folder: Path,
+) -> None:
     schema = results.records_schema(source, settings.column_prefix)
 
     def write(name: str, part: str, table: pa.Table) -> None:
@@ -139,7 +153,9 @@ def _write(engine: Engine, source: Source, spellings: Blocks, scored: Blocks, en
             write_part(folder / name, part, [table], table.schema)
 
     def write_records(piece: int) -> None:
-        write_part(folder / "records", f"{piece:06}", results.records(source, piece, entities, settings.column_prefix), schema)
+        write_part(
+            folder / "records", f"{piece:06}", results.records(source, piece, entities, settings.column_prefix), schema
+        )
 
     # A part is named after its first row, so that a task which Ray runs again writes over its own file.
     def write_places(table: pa.Table) -> None:

@@ -27,7 +27,7 @@ _PARTITION = "__partition"
 class Blocks:
     """A stage's output in Ray's object store. Unlike a Dataset it can be empty without losing its way."""
 
-    refs: list[ray.ObjectRef]
+    refs: list[Any]
     rows: int
 
     def dataset(self) -> Dataset:
@@ -72,7 +72,9 @@ class Engine:
 
     def even(self, blocks: Blocks, count: int) -> Blocks:
         """The same rows in at least `count` blocks."""
-        return blocks if len(blocks.refs) >= count or not blocks.rows else self._run(blocks.dataset().repartition(count))
+        return (
+            blocks if len(blocks.refs) >= count or not blocks.rows else self._run(blocks.dataset().repartition(count))
+        )
 
     def map(self, blocks: Blocks, function: Callable[[pa.Table], pa.Table | None]) -> Blocks:
         if not blocks.rows:
@@ -142,6 +144,8 @@ def engine(settings: Settings, progress: Progress) -> Iterator[Engine]:
         cause = _root_cause(error)
         if isinstance(cause, AlignError):
             raise cause from None
-        raise AlignError(f"A worker failed: {type(cause).__name__}: {str(cause).strip().partition(chr(10))[0]}") from error
+        raise AlignError(
+            f"A worker failed: {type(cause).__name__}: {str(cause).strip().partition(chr(10))[0]}"
+        ) from error
     finally:
         logger.setLevel(level)

@@ -13,7 +13,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-
 from address_align.errors import InputError
 
 # Ray reads these on import, and its child processes when they start.

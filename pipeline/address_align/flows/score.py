@@ -26,7 +26,9 @@ def score(engine: Engine, source: Source, model: Model, settings: Settings, file
     def read(piece: int) -> Iterator[pa.Table]:
         first = source.first_row(piece)
         for table in source.pieces[piece].read(list(set(names))):
-            yield pa.table([first + np.arange(len(table)), *(as_text(table[name]) for name in names)], ["row", "a", "b"])
+            yield pa.table(
+                [first + np.arange(len(table)), *(as_text(table[name]) for name in names)], ["row", "a", "b"]
+            )
             first += len(table)
 
     def screen(table: pa.Table) -> pa.Table:
@@ -47,8 +49,12 @@ def score(engine: Engine, source: Source, model: Model, settings: Settings, file
 
 def _write(source: Source, verdicts: pa.Table, prefix: str, file: Path) -> None:
     """One file has one writer, so the rows pass through the driver, a batch at a time."""
-    schema = source.schema.append(pa.field(f"{prefix}score", pa.float64())).append(pa.field(f"{prefix}relation", pa.string()))
+    schema = source.schema.append(pa.field(f"{prefix}score", pa.float64())).append(
+        pa.field(f"{prefix}relation", pa.string())
+    )
     with pq.ParquetWriter(file, schema, compression="zstd") as writer:
         for table in (table for piece in source.pieces for table in piece.read()):
             mine, verdicts = verdicts.slice(0, len(table)), verdicts.slice(len(table))
-            writer.write_table(pa.table([*table.columns, mine["score"], pa.array(RELATIONS).take(mine["relation"])], schema=schema))
+            writer.write_table(
+                pa.table([*table.columns, mine["score"], pa.array(RELATIONS).take(mine["relation"])], schema=schema)
+            )

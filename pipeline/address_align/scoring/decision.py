@@ -13,7 +13,7 @@ _MODEL_INPUTS = ["text_a", "text_b", "kinds_a", "kinds_b", "agreement"]
 
 
 class Scorer:
-    """Adds `score` and `relation` to screened pairs. Where a rule forbids `same`, the model picks between the others."""
+    """Adds `score` and `relation` to screened pairs. Where a rule forbids `same`, the model picks another."""
 
     def __init__(self, model: Model, threshold: float, device: str = "cpu", batch_size: int | None = None) -> None:
         self.predict, self.threshold = Predictor(model, device, batch_size), threshold

@@ -11,13 +11,22 @@ from address_align.address.parts import Kind
 from address_align.address.places import IN_ROOM, MAX_MODEL_TEXT
 from address_align.address.sounds import homophones
 from address_align.arrays import code_points, starts_of_runs
+from address_align.scoring.lexicon import GRADES, Lexicon
 
 PADDING, UNKNOWN = 0, 1
 _KINDS = "".join(Kind) + IN_ROOM
 _LONGEST_MATCH = 4
 _LENGTH_STEP = 4
 # How many values each channel of a token takes, after the character itself.
-CHANNELS = {"kind": len(_KINDS) + 1, "match": _LONGEST_MATCH + 1, "sound": _LONGEST_MATCH + 1, "position": MAX_MODEL_TEXT + 1, "side": 3}
+CHANNELS = {
+    "kind": len(_KINDS) + 1,
+    "match": _LONGEST_MATCH + 1,
+    "sound": _LONGEST_MATCH + 1,
+    "with_last": GRADES,
+    "with_next": GRADES,
+    "position": MAX_MODEL_TEXT + 1,
+    "side": 3,
+}
 
 
 @cache
@@ -56,7 +65,7 @@ def _whole_numbers(points: np.ndarray) -> np.ndarray:
 class Encoded:
     """Distinct addresses, each encoded once, and the pairs among them."""
 
-    def __init__(self, pairs: pa.Table, vocabulary: str) -> None:
+    def __init__(self, pairs: pa.Table, lexicon: Lexicon) -> None:
         def both(name: str) -> pa.ChunkedArray:
             return pa.chunked_array(pairs[f"{name}_a"].chunks + pairs[f"{name}_b"].chunks, pa.string())
 
@@ -64,10 +73,10 @@ class Encoded:
         _, first, index = np.unique(labelled, return_index=True, return_inverse=True)
         points = np.minimum(code_points(both("text").take(first), MAX_MODEL_TEXT), 0xFFFF)
         ids, kinds = np.full(0x10000, UNKNOWN, np.int16), np.zeros(128, np.int16)
-        ids[[0, *map(ord, vocabulary)]] = [PADDING, *range(2, len(vocabulary) + 2)]
+        ids[[0, *map(ord, lexicon.characters)]] = [PADDING, *range(2, len(lexicon.characters) + 2)]
         kinds[list(map(ord, _KINDS))] = range(1, len(_KINDS) + 1)
         self.ids, self.kinds = ids[points], kinds[code_points(both("kinds").take(first), MAX_MODEL_TEXT)]
-        self.points = _whole_numbers(points)
+        self.points, self.commonness = _whole_numbers(points), lexicon.commonness(points)
         self.sizes = (points > 0).sum(1)
         # The shorter text goes first, so (a, b) and (b, a) are one input.
         a, b = np.split(index, 2)
@@ -85,7 +94,9 @@ class Encoded:
     def tokens(self, rows: np.ndarray) -> np.ndarray:
         """(pairs, tokens, 1 + channels): the first text, a gap, the second text, padding."""
         sides = self.a[rows], self.b[rows]
-        points = [np.ascontiguousarray(self.points[side, : max(self.sizes[side].max(), _LONGEST_MATCH)].T) for side in sides]
+        points = [
+            np.ascontiguousarray(self.points[side, : max(self.sizes[side].max(), _LONGEST_MATCH)].T) for side in sides
+        ]
         matches = _match_lengths(*points)
         sounds = _match_lengths(*(_sound_table()[side] for side in points))
         tokens = np.zeros((len(rows), self.lengths[rows].max(), 1 + len(CHANNELS)), np.int16)
@@ -97,6 +108,7 @@ class Encoded:
                 self.kinds[address, place],
                 matches[number][place, pair],
                 sounds[number][place, pair],
+                *self.commonness[:, address, place],
                 self.sizes[address] - place,
                 np.full(len(pair), number + 1),
             )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -13,6 +14,7 @@ import pyarrow as pa
 from address_align.arrays import mix
 from address_align.errors import InputError
 from address_align.scoring.encoding import Encoded
+from address_align.scoring.lexicon import Lexicon
 from address_align.scoring.screen import unpack_agreement
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -27,7 +29,7 @@ class Model:
 
     folder: Path
     graph: bytes
-    vocabulary: str
+    lexicon: Lexicon
 
     @classmethod
     def load(cls, folder: str | Path | None = None) -> "Model":
@@ -36,20 +38,22 @@ class Model:
             manifest = json.loads((path / "model.json").read_text(encoding="utf-8"))
             if manifest["format_version"] > FORMAT_VERSION:
                 raise InputError(f"The model in {path} needs a newer address-align. Upgrade, or leave out --model.")
-            return cls(path, (path / "model.onnx").read_bytes(), manifest["vocabulary"])
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            lexicon = Lexicon(manifest["characters"], zlib.decompress((path / "bigrams.zlib").read_bytes()))
+            return cls(path, (path / "model.onnx").read_bytes(), lexicon)
+        except (OSError, ValueError, KeyError, TypeError, zlib.error) as error:
             raise InputError(
                 f"{path} is not a whole model folder ({type(error).__name__}: {error}). "
-                "Give --model a folder with model.json and model.onnx."
+                "Give --model a folder with model.json, model.onnx and bigrams.zlib."
             ) from None
 
     @property
     def fingerprint(self) -> str:
-        return sha256(self.graph + self.vocabulary.encode()).hexdigest()[:16]
+        return sha256(self.graph + self.lexicon.characters.encode() + self.lexicon.grades).hexdigest()[:16]
 
 
-def write_manifest(folder: Path, vocabulary: str) -> None:
-    manifest = {"format_version": FORMAT_VERSION, "vocabulary": vocabulary}
+def write_manifest(folder: Path, lexicon: Lexicon) -> None:
+    (folder / "bigrams.zlib").write_bytes(zlib.compress(lexicon.grades, 9))
+    manifest = {"format_version": FORMAT_VERSION, "characters": lexicon.characters}
     (folder / "model.json").write_text(json.dumps(manifest, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
@@ -70,23 +74,27 @@ def open_session(model: Model, device: str) -> Any:
         raise InputError(f"ONNX Runtime cannot load {model.folder / 'model.onnx'} ({error}). Copy it again.") from None
     # Asked for CUDA and unable to start it, a session takes the CPU without raising.
     if session.get_providers()[0] != provider:
-        raise InputError("ONNX Runtime cannot start CUDA. Install the cuda extra and a CUDA 12 driver, or pass --device cpu.")
+        raise InputError(
+            "ONNX Runtime cannot start CUDA. Install the cuda extra and a CUDA 12 driver, or pass --device cpu."
+        )
     session.disable_fallback()
     return session
 
 
 class Predictor:
     def __init__(self, model: Model, device: str = "cpu", batch_size: int | None = None) -> None:
-        self.session, self.vocabulary = open_session(model, device), model.vocabulary
+        self.session, self.lexicon = open_session(model, device), model.lexicon
         self.batch_size = batch_size or _BATCH_SIZES[device]
 
     def __call__(self, pairs: pa.Table) -> np.ndarray:
         """The probabilities of same, related and different. Pairs that differ only in their door are run once."""
-        encoded, agreement = Encoded(pairs, self.vocabulary), unpack_agreement(pairs).astype(np.int32)
+        encoded, agreement = Encoded(pairs, self.lexicon), unpack_agreement(pairs).astype(np.int32)
         inputs = mix(encoded.a, encoded.b, pairs["agreement"].to_numpy())
         _, distinct, index = np.unique(inputs, return_index=True, return_inverse=True)
         probabilities = np.zeros((len(pairs), 3))
         for rows in encoded.batches(distinct, self.batch_size):
+            if len(rows) == 1:  # A lone row takes another matrix kernel, which rounds differently.
+                rows = rows.repeat(2)
             feed = {"tokens": encoded.tokens(rows).astype(np.int32), "agreement": agreement[rows]}
             (probabilities[rows],) = self.session.run(None, feed)
         return probabilities[distinct[index]]

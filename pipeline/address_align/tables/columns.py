@@ -9,8 +9,8 @@ from address_align.errors import InputError
 from address_align.settings import Settings
 
 _USUAL_NAMES = {
-    "address", "addr", "full_address", "raw_address", "地址", "收货地址", "收件地址", "详细地址", "完整地址", "注册地址",
-    "联系地址", "通讯地址", "经营地址", "住址", "住所",
+    "address", "addr", "full_address", "raw_address", "地址", "收货地址", "收件地址", "详细地址", "完整地址",
+    "注册地址", "联系地址", "通讯地址", "经营地址", "住址", "住所",
 }  # fmt: skip
 
 
@@ -74,7 +74,9 @@ class AddressColumns:
         check = ColumnCheck(schema, rows)
         names = settings.address_column or [name for name in schema.names if name.strip().lower() in _USUAL_NAMES]
         if not settings.address_column and len(names) != 1:
-            check.problems.append(f"It is unclear which column holds the address; give --address-column one of: {check.listing}.")
+            check.problems.append(
+                f"It is unclear which column holds the address; give --address-column one of: {check.listing}."
+            )
         for name in names:
             check.text(name, "--address-column", integers_too=len(settings.address_column) > 1)
         if settings.id_column is not None:

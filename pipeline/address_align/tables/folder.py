@@ -20,7 +20,9 @@ TABLES = ("records", "entities", "pairs")
 
 def local_path(location: str) -> Path:
     if "://" in location:
-        raise InputError(f"{location} is a URI, and only local paths are written. Give --output a local or mounted path.")
+        raise InputError(
+            f"{location} is a URI, and only local paths are written. Give --output a local or mounted path."
+        )
     return Path(location).expanduser().resolve()
 
 
@@ -67,7 +69,9 @@ def write_run(folder: Path, facts: dict[str, Any]) -> dict[str, Any]:
 
 def write_part(table_folder: Path, name: str, tables: Iterable[pa.Table], schema: pa.Schema) -> None:
     if not table_folder.is_dir():
-        raise InputError(f"A worker cannot see {table_folder.parent}. On a cluster, put --output on storage that all nodes share.")
+        raise InputError(
+            f"A worker cannot see {table_folder.parent}. On a cluster, put --output on storage that all nodes share."
+        )
     with pq.ParquetWriter(table_folder / f"part-{name}.parquet", schema, compression="zstd") as writer:
         for table in tables:
             writer.write_table(table)
@@ -102,7 +106,9 @@ def building(output: Path) -> Iterator[Path]:
 def building_file(output: Path, inputs: Sequence[Path]) -> Iterator[Path]:
     """Like `building`, for a single file."""
     if output in inputs or output.is_dir():
-        raise InputError(f"{output} is {'a folder' if output.is_dir() else 'the input'}. Give --output another file name.")
+        raise InputError(
+            f"{output} is {'a folder' if output.is_dir() else 'the input'}. Give --output another file name."
+        )
     fresh = _beside(output)
     with _writing_to(output):
         fresh.touch()

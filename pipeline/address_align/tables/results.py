@@ -13,7 +13,12 @@ from address_align.clustering.merging import Outcome
 from address_align.scoring.decision import RELATIONS
 from address_align.tables.source import Source
 
-RECORD_COLUMNS = {"entity_id": pa.string(), "entity_size": pa.int64(), "is_canonical": pa.bool_(), "address_status": pa.string()}
+RECORD_COLUMNS = {
+    "entity_id": pa.string(),
+    "entity_size": pa.int64(),
+    "is_canonical": pa.bool_(),
+    "address_status": pa.string(),
+}
 ENTITIES = pa.schema(
     [
         ("entity_id", pa.string()),
@@ -69,7 +74,9 @@ def entity_rows(spellings: pa.Table, entities: Entities) -> pa.Table:
 
 def pair_rows(scored: pa.Table, entities: Entities) -> pa.Table:
     """The merges and near misses among scored pairs."""
-    pairs = scored.filter((pc.field("score") >= NEAR_MISS) | (pc.field("rule") != Rule.MODEL.value) | (pc.field("relation") == 0))
+    pairs = scored.filter(
+        (pc.field("score") >= NEAR_MISS) | (pc.field("rule") != Rule.MODEL.value) | (pc.field("relation") == 0)
+    )
     a, b = (pairs[name].to_numpy() for name in ("key_a", "key_b"))
     reasons = pa.array([None if outcome == Outcome.JOINED else outcome.name.lower() for outcome in Outcome])
     columns = [

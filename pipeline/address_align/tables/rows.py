@@ -25,7 +25,8 @@ def read_rows(source: Source, columns: AddressColumns, piece: int) -> Iterator[p
                     "Fill it in, or leave out --id-column."
                 )
             ids = digests(f"\0id\0{value}" for value in values)
-        yield pa.table([np.arange(first, first + len(table)), texts, digests(texts.to_pylist()), ids], schema=ROWS)
+        hashes = mix(digests(texts.to_pylist()), *(table[name].is_null().to_numpy() for name in columns.address))
+        yield pa.table([np.arange(first, first + len(table)), texts, hashes, ids], schema=ROWS)
         first += len(table)
 
 
@@ -40,7 +41,7 @@ def row_keys(source: Source, columns: AddressColumns, text_hashes: np.ndarray, i
     if occurrence.any():
         first, second = np.flatnonzero(hashes == hashes[np.argmax(occurrence > 0)])[:2]
         raise InputError(
-            f"Id column {columns.id!r} repeats {source.value(columns.id, first)!r}, in rows {first + 1} and {second + 1}. "
-            "Name a column of unique ids, or leave out --id-column."
+            f"Id column {columns.id!r} repeats {source.value(columns.id, first)!r}, "
+            f"in rows {first + 1} and {second + 1}. Name a column of unique ids, or leave out --id-column."
         )
     return hashes

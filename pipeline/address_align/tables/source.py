@@ -128,5 +128,7 @@ def from_path(location: str) -> Source:
     try:
         schema = pa.unify_schemas(schemas, promote_options="permissive")
     except pa.ArrowException as error:
-        raise InputError(f"The columns of {location} do not fit together ({error}). Give each one name and type.") from None
+        raise InputError(
+            f"The columns of {location} do not fit together ({error}). Give each one name and type."
+        ) from None
     return Source(location, schema, [piece for fragment in fragments for piece in _pieces(fragment, schema)], files)

@@ -10,6 +10,7 @@ import torch
 from tqdm import tqdm
 
 from address_align.scoring.encoding import UNKNOWN, Encoded
+from address_align.scoring.lexicon import Lexicon
 from address_align.scoring.screen import unpack_agreement
 from address_align.training.network import CrossEncoder
 
@@ -18,7 +19,7 @@ _BATCH = 128
 
 @dataclass
 class Examples:
-    """Screened pairs. A row of `targets` marks the relations that its label allows."""
+    """Screened pairs. A row of `targets` is a probability for each relation, or ones at the two that a label allows."""
 
     encoded: Encoded
     agreement: np.ndarray
@@ -26,8 +27,8 @@ class Examples:
     chances: np.ndarray  # of being drawn in an epoch; above 1, a pair is drawn more than once
 
     @classmethod
-    def of(cls, pairs: pa.Table, vocabulary: str, targets: np.ndarray, chances: np.ndarray) -> "Examples":
-        return cls(Encoded(pairs, vocabulary), unpack_agreement(pairs), targets, chances)
+    def of(cls, pairs: pa.Table, lexicon: Lexicon, targets: np.ndarray, chances: np.ndarray) -> "Examples":
+        return cls(Encoded(pairs, lexicon), unpack_agreement(pairs), targets, chances)
 
     def inputs(self, rows: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         return torch.from_numpy(self.encoded.tokens(rows)).long(), torch.from_numpy(self.agreement[rows])
@@ -38,7 +39,9 @@ class Examples:
         return (batches[i] for i in rng.permutation(len(batches)))
 
 
-def fit(network: CrossEncoder, examples: Examples, epochs: int, rate: float = 2e-3, seed: int = 0) -> None:
+def fit(
+    network: CrossEncoder, examples: Examples, epochs: int, rate: float = 2e-3, seed: int = 0, hide: float = 0.25
+) -> None:
     rng = np.random.default_rng(seed)
     batches = [rows for _ in range(epochs) for rows in examples.epoch(rng)]
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
@@ -49,9 +52,13 @@ def fit(network: CrossEncoder, examples: Examples, epochs: int, rate: float = 2e
     for rows in tqdm(batches, "train", unit="batch", mininterval=30):
         tokens, agreement = examples.inputs(rows)
         # Hidden characters make the model lean on the match flags, not on names that it has learnt by heart.
-        tokens[..., 0].masked_fill_(torch.rand(tokens.shape[:2]) < 0.1, UNKNOWN)
-        allowed = torch.from_numpy(examples.targets[rows]).log()
-        loss = -(network(tokens, agreement).log_softmax(-1) + allowed).logsumexp(-1).sum() / _BATCH
+        tokens[..., 0].masked_fill_(torch.rand(tokens.shape[:2]) < hide, UNKNOWN)
+        logits = network(tokens, agreement)
+        # Where a label allows two relations, the model's own belief shares it between them.
+        targets = torch.from_numpy(examples.targets[rows])
+        either = targets.sum(-1, keepdim=True) > 1.5
+        targets = torch.where(either, (logits.detach() + targets.log()).softmax(-1), targets)
+        loss = torch.nn.functional.cross_entropy(logits, targets, reduction="sum") / _BATCH
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)

@@ -10,8 +10,27 @@ from torch.nn import functional
 
 from address_align.address.traits import Agreement, State
 from address_align.scoring.encoding import CHANNELS
+from address_align.scoring.lexicon import GRADES
 
 _HEADS = 4
+_TALLIES = 6
+
+
+def tallies(tokens: torch.Tensor) -> torch.Tensor:
+    """For each side and kind of part, how much of it the other side has, as amounts and as shares.
+
+    Attention could learn to count these, but not from so few labelled pairs.
+    """
+    _, kind, match, sound, with_last, with_next, _, side = tokens.unbind(-1)
+    rarity = 1 - torch.maximum(with_last, with_next) / GRADES
+    marks = [torch.ones_like(rarity), (match >= 1).float(), (match >= 2).float(), (match >= 4) * rarity]
+    marks += [(sound >= 2) * rarity, (sound < 2) * rarity]
+    # Padding has kind 0, so that slot is free to hold each side's totals.
+    slots = torch.arange(CHANNELS["kind"])
+    of_kind = (kind[..., None] == slots) | (slots == 0)
+    groups = torch.cat([of_kind & (side == number)[..., None] for number in (1, 2)], -1).float()
+    sums = groups.transpose(1, 2) @ torch.stack(marks, -1)
+    return torch.cat([(1 + sums).log(), 2 * sums / (sums[..., :1] + 0.5)], -1).flatten(1)
 
 
 class _Layer(nn.Module):
@@ -45,6 +64,7 @@ class CrossEncoder(nn.Module):
         self.states = nn.Embedding(len(Agreement._fields) * len(State), width)
         for embedding in (self.characters, self.channels, self.states):
             nn.init.normal_(embedding.weight, std=0.2)
+        self.tallies = nn.Linear(2 * CHANNELS["kind"] * 2 * _TALLIES, width)
         self.neighbours = nn.Linear(3 * width, width)
         self.layers = nn.ModuleList(_Layer(width) for _ in range(layers))
         self.norm = nn.LayerNorm(width)
@@ -59,7 +79,7 @@ class CrossEncoder(nn.Module):
             x = x + self.channels(tokens[..., channel + 1] + self.offsets[channel])
         x = x * present
         padded = functional.pad(x, (0, 0, 1, 1))
-        states = self.states(agreement + self.state_offsets).sum(1)
+        states = self.states(agreement + self.state_offsets).sum(1) + self.tallies(tallies(tokens))
         x = x + self.neighbours(torch.cat([padded[:, :-2], x, padded[:, 2:]], -1)).relu() + 0.3 * states[:, None]
         hidden = (present - 1) * 1e4
         for layer in self.layers:
@@ -71,7 +91,10 @@ class CrossEncoder(nn.Module):
 
 def export(network: CrossEncoder, path: Path) -> None:
     graph = _Probabilities(network).eval()
-    example = torch.ones(2, 8, 1 + len(CHANNELS), dtype=torch.int32), torch.zeros(2, len(Agreement._fields), dtype=torch.int32)
+    example = (
+        torch.ones(2, 8, 1 + len(CHANNELS), dtype=torch.int32),
+        torch.zeros(2, len(Agreement._fields), dtype=torch.int32),
+    )
     pairs, length = torch.export.Dim("pairs"), torch.export.Dim("length")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):

@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
 from address_align.address.parser import parse
 from address_align.address.parts import DOOR_KINDS, Kind, Parts
@@ -19,8 +20,33 @@ _SYNONYMS = (
 )  # fmt: skip
 _REMARKS = ("院内", "内", "门面房", "商铺", "办公楼", "厂房", "门市")
 _BEARINGS = ("对面", "斜对面", "旁", "隔壁", "东侧", "西侧", "南侧", "北侧", "东100米", "向南200米")
-_ANNEXES = ("东门", "南门", "停车场", "幼儿园", "售楼处", "物业", "北苑", "南苑", "西园", "商业街", "会所", "食堂", "家属院", "仓库")
-_TRADES = ("贸易有限公司", "科技有限公司", "餐饮店", "便利店", "商行", "建材经营部", "律师事务所", "超市", "网络科技公司")
+_ANNEXES = (
+    "东门",
+    "南门",
+    "停车场",
+    "幼儿园",
+    "售楼处",
+    "物业",
+    "北苑",
+    "南苑",
+    "西园",
+    "商业街",
+    "会所",
+    "食堂",
+    "家属院",
+    "仓库",
+)
+_TRADES = (
+    "贸易有限公司",
+    "科技有限公司",
+    "餐饮店",
+    "便利店",
+    "商行",
+    "建材经营部",
+    "律师事务所",
+    "超市",
+    "网络科技公司",
+)
 _SIBLINGS = ("东西南北中", "一二三四五六", "春夏秋冬", "梅兰竹菊荷桂", "新老", "上下", "前后", "大小")
 _STREET = (Kind.ROAD, Kind.NUMBER)
 _DISTANT = (Kind.COUNTY, Kind.TOWNSHIP, Kind.AREA, Kind.VILLAGE, Kind.BEARING)
@@ -45,6 +71,17 @@ def _has_name(segments: Segments) -> bool:
 def _segments(parts: Parts) -> Segments:
     head = [(Kind.COUNTY, parts.region.county), (Kind.TOWNSHIP, parts.region.township)]
     return [(kind, value) for kind, value in head + parts.segments if value]
+
+
+def thinned(addresses: Iterable[str], rng: random.Random) -> list[str]:
+    """Each address with some of its parts left out. What that does to a pair is for a teacher to say."""
+
+    @cache
+    def read(address: str) -> Segments:
+        parts = parse(address)
+        return [(Kind.REMARK, parts.region.city), *_segments(parts)]
+
+    return ["".join(value for _, value in read(address) if rng.random() > 0.15) or address for address in addresses]
 
 
 class Variations:
@@ -125,7 +162,9 @@ class Variations:
             if chance() < 0.3 and not needed and (kind != Kind.BEARING or _has_house(segments)):
                 segments = _without(segments, kind)
         if chance() < 0.25:
-            segments = self._change(segments, (Kind.PLACE, Kind.TENANT, Kind.ROAD, Kind.VILLAGE), self._reword) or segments
+            segments = (
+                self._change(segments, (Kind.PLACE, Kind.TENANT, Kind.ROAD, Kind.VILLAGE), self._reword) or segments
+            )
         if chance() < 0.1:
             segments = [*segments, (Kind.REMARK, self.random.choice(_REMARKS))]
         return segments
@@ -153,6 +192,9 @@ class Variations:
         def other_district(s: Segments) -> Segments | None:
             return change(_without(s, Kind.TOWNSHIP), (Kind.COUNTY,), lambda c: choice(self.districts.get(c, [c])))
 
+        def long_name(s: Segments) -> bool:
+            return any(len(distinctive(value)) > 3 for kind, value in s if kind in names)
+
         def in_room(s: Segments) -> bool:
             return s[-1][0] == Kind.ROOM and Kind.TENANT not in _kinds(s)
 
@@ -164,7 +206,7 @@ class Variations:
             (2, "same", when(full, name_first)),
             (3, "same", lambda s: change(s, (*names, Kind.ROAD), self._mistype)),
             (3, "same", when(_has_house, lambda s: change(s, names, self._drop_character))),
-            (1, "same", when(full, lambda s: moved(s) if any(len(distinctive(v)) > 3 for k, v in s if k in names) else None)),
+            (1, "same", when(lambda s: full(s) and long_name(s), moved)),
             (1.5, "same", when(_has_house, other_district)),
             (2, "same", when(in_room, lambda s: [*s, self._tenant()])),
             (1.5, "related", lambda s: change(s, (Kind.BUILDING, Kind.PHASE), self._renumber)),
@@ -177,7 +219,7 @@ class Variations:
             (1, "related", when(full, lambda s: [x for x in s if x[0] in (*_DISTANT[:4], Kind.ROAD)])),
             (6, "different", when(_has_name, lambda s: change(_without(s, Kind.NUMBER), names, self._look_alike))),
             (3, "different", when(_has_name, lambda s: change(moved(s), names, self._look_alike))),
-            (2, "different", when(full, lambda s: change(other_name(s) or s, (Kind.NUMBER,), self._renumber) if other_name(s) else None)),
+            (2, "different", when(full, lambda s: change(other_name(s) or [], (Kind.NUMBER,), self._renumber))),
             (1, "different", when(_has_house, lambda s: change(_without(s, *names), (Kind.NUMBER,), self._renumber))),
             (1, "different", when(_has_house, lambda s: change(_without(s, *names), (Kind.ROAD,), self._sibling))),
             (1, "different", lambda _: choice(self.addresses)[1]),
@@ -198,8 +240,10 @@ class Variations:
         return city * (self.random.random() < 0.9) + "".join(value for _, value in self._restyle(segments))
 
 
-_STREETS = "Oak Elm Main Maple Lincoln Park Lake Hill Church Market Union Franklin Madison Cedar River Spring High".split()
-_TOWNS = "Chicago IL|Austin TX|Portland OR|Denver CO|Boston MA|Leeds|Sydney NSW|Toronto ON|Dublin|Fresno CA|Albany NY".split("|")
+_STREETS = ("Oak", "Elm", "Main", "Maple", "Lincoln", "Park", "Lake", "Hill", "Church", "Market", "Union", "Franklin",
+            "Madison", "Cedar", "River", "Spring", "High")  # fmt: skip
+_TOWNS = ("Chicago IL", "Austin TX", "Portland OR", "Denver CO", "Boston MA", "Leeds", "Sydney NSW", "Toronto ON",
+          "Dublin", "Fresno CA", "Albany NY")  # fmt: skip
 
 
 def latin_pairs(count: int, seed: int) -> Iterator[tuple[str, str, str]]:

@@ -1,0 +1,145 @@
+"""Train the bundled model. Needs the train and dev extras, and the data sets that the model card names.
+
+    python jobs/train_bundled_model.py --data DIR --work DIR [--output DIR]
+
+An ensemble learns from the labelled CCKS pairs and labels many more; one small network then learns from those and from
+the weak and generated pairs. Each step is kept in --work, so a stopped job goes on. Empty it after changing the parser.
+"""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import torch
+import training_pairs
+from huggingface_hub import hf_hub_download
+from safetensors import safe_open
+
+from address_align.scoring.decision import RELATIONS
+from address_align.scoring.lexicon import Lexicon
+from address_align.scoring.model import BUNDLED, write_manifest
+from address_align.training.fitting import Examples, fit, predict
+from address_align.training.network import CrossEncoder, export, tallies
+
+BERT = "google-bert/bert-base-chinese"
+TEACHER_NETWORKS = 3
+# A CCKS query comes with five candidates, so `same` is rarer there than among a table's candidates.
+SAME_ODDS = 1.7
+# For each source, how to make it and how often a pair of it is drawn in an epoch.
+SOURCES: dict[str, tuple[Callable[[Path], pa.Table], float]] = {
+    "ccks": (training_pairs.ccks, 1.0),
+    "unlabelled": (training_pairs.ccks_unlabelled, 0.75),
+    "shenzhen": (training_pairs.shenzhen, 1.0),
+    "estates": (training_pairs.estates, 0.35),
+    "generated": (partial(training_pairs.generated, count=150_000), 0.5),
+}
+
+
+def kept(path: Path, make: Callable[[], pa.Table]) -> pa.Table:
+    if not path.exists():
+        pq.write_table(make(), path.with_suffix(".part"))
+        path.with_suffix(".part").rename(path)
+    return pq.read_table(path)
+
+
+def lexicon_of(data: Path) -> Lexicon:
+    companies = pd.read_parquet(data / "companies-dev.parquet").address.drop_duplicates()
+    estates, ccks = (pd.read_parquet(data / f"{name}-train.parquet") for name in ("estates", "ccks"))
+    samples = (
+        companies.sample(300_000, random_state=0),
+        (estates.address + " " + estates.name).sample(120_000, random_state=0),
+    )
+    return Lexicon.of(pa.array(pd.concat([*samples, ccks.a, ccks.b]).drop_duplicates().tolist()), characters=3000)
+
+
+def new_network(lexicon: Lexicon, width: int, layers: int, seed: int) -> CrossEncoder:
+    """Its characters start as the principal components of BERT's."""
+    torch.manual_seed(seed)
+    network = CrossEncoder(len(lexicon.characters) + 2, width, layers)
+    words = Path(hf_hub_download(BERT, "vocab.txt")).read_text(encoding="utf-8").split("\n")
+    index = {word: row for row, word in enumerate(words)}
+    with safe_open(hf_hub_download(BERT, "model.safetensors"), "pt") as weights:
+        embeddings = weights.get_tensor("bert.embeddings.word_embeddings.weight")
+    known = {row + 2: index[c.lower()] for row, c in enumerate(lexicon.characters) if c.lower() in index}
+    vectors = embeddings[list(known.values())]
+    vectors -= vectors.mean(0)
+    reduced = vectors @ torch.linalg.svd(vectors, full_matrices=False)[2][:width].T
+    network.characters.weight.data[list(known)] = reduced / reduced.std() * 0.3
+    return network
+
+
+def targets(pairs: pa.Table) -> np.ndarray:
+    labels = pairs["label"].to_pandas()
+    return np.stack([labels.str.contains(relation) for relation in RELATIONS], axis=1).astype(np.float32)
+
+
+def examples(pairs: pa.Table, lexicon: Lexicon) -> Examples:
+    return Examples.of(pairs, lexicon, targets(pairs), np.ones(len(pairs)))
+
+
+def tree_features(pairs: Examples) -> np.ndarray:
+    """The tallies, the parts' agreement, and the last characters of each side."""
+    blocks, order = [], list(pairs.encoded.batches(np.arange(len(pairs.agreement)), 1024))
+    for rows in order:
+        tokens, agreement = pairs.inputs(rows)
+        position, side = tokens[..., -2:-1], tokens[..., -1:]
+        ends = [(tokens[..., :4] * (position == p) * (side == s)).sum(1) for s in (1, 2) for p in (1, 2, 3, 4, 6)]
+        blocks.append(torch.cat([tallies(tokens), agreement, *ends], -1).numpy())
+    return np.concatenate(blocks)[np.argsort(np.concatenate(order))]
+
+
+def teach(member: int, labelled: pa.Table, asked: pa.Table, lexicon: Lexicon) -> pa.Table:
+    """Member 0 is boosted trees, and the others are networks."""
+    known, unknown = examples(labelled, lexicon), examples(asked, lexicon)
+    if member:
+        network = new_network(lexicon, 64, 1, member)
+        fit(network, known, epochs=5, rate=3e-3, seed=member, hide=0.4)
+        probabilities = predict(network, unknown)
+    else:
+        options = {"objective": "multiclass", "num_class": 3, "learning_rate": 0.05, "num_leaves": 40, "verbose": -1}
+        options |= {"feature_fraction": 0.3, "min_data_in_leaf": 30}
+        trees = lightgbm.train(options, lightgbm.Dataset(tree_features(known), known.targets.argmax(1)), 400)
+        probabilities = np.asarray(trees.predict(tree_features(unknown)), np.float32)
+    return pa.table(list(probabilities.T), RELATIONS)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--output", type=Path, default=BUNDLED)
+    parser.add_argument("--epochs", type=int, default=4)
+    args = parser.parse_args()
+    args.work.mkdir(parents=True, exist_ok=True)
+    lexicon = lexicon_of(args.data)
+    sources = {
+        name: kept(args.work / f"{name}.parquet", partial(make, args.data)) for name, (make, _) in SOURCES.items()
+    }
+
+    taught = pa.concat_tables([sources["ccks"], sources["unlabelled"]])
+    votes = [
+        kept(
+            args.work / f"teacher-{member}.parquet", partial(teach, member, sources["ccks"], taught, lexicon)
+        ).to_pandas()
+        for member in range(1 + TEACHER_NETWORKS)
+    ]
+    soft = (0.4 * votes[0] + 0.6 * np.mean(votes[1:], axis=0)).to_numpy() * [SAME_ODDS, 1, 1]
+
+    pairs = examples(pa.concat_tables(sources.values()), lexicon)
+    pairs.targets[: len(taught)] = soft / soft.sum(1, keepdims=True)
+    pairs.chances = np.concatenate([np.full(len(sources[name]), chance) for name, (_, chance) in SOURCES.items()])
+    network = new_network(lexicon, 64, 2, seed=0)
+    fit(network, pairs, args.epochs, rate=3e-3, hide=0.1)
+    args.output.mkdir(parents=True, exist_ok=True)
+    export(network, args.output / "model.onnx")
+    write_manifest(args.output, lexicon)
+
+
+if __name__ == "__main__":
+    main()

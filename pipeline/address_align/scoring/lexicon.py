@@ -1,0 +1,38 @@
+"""What a model knows of the text it was trained on: its characters, and how common each two in a row are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from address_align.address.places import MAX_MODEL_TEXT
+from address_align.arrays import code_points
+
+GRADES = 12
+_SLOTS = 1_048_573
+
+
+def _slots(points: np.ndarray) -> np.ndarray:
+    wide = points.astype(np.int64)
+    return (wide[:, :-1] * 40_503 + wide[:, 1:] * 9_973) % _SLOTS
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    characters: str
+    grades: bytes  # for each hashed bigram, from 0 (all but unseen) upward in doublings
+
+    @classmethod
+    def of(cls, texts: pa.Array, characters: int) -> "Lexicon":
+        points = np.minimum(code_points(texts, MAX_MODEL_TEXT), 0xFFFF)
+        counts = np.bincount(points[points > 0])
+        commonest = np.sort(np.argsort(-counts, kind="stable")[: min(characters, (counts > 0).sum())])
+        bigrams = np.bincount(_slots(points)[points[:, 1:] > 0], minlength=_SLOTS)
+        per_100_000 = bigrams * 100_000 / max(len(points), 100_000)
+        grades = np.minimum(np.log2(per_100_000 + 1), GRADES - 1).astype(np.uint8)
+        return cls("".join(map(chr, commonest)), grades.tobytes())
+
+    def commonness(self, points: np.ndarray) -> np.ndarray:
+        """For each character, the grade of the bigram that it ends and of the one that it starts."""
+        grades = np.frombuffer(self.grades, np.uint8)[_slots(points)] * (points[:, 1:] > 0)
+        return np.stack([np.pad(grades, ((0, 0), (1, 0))), np.pad(grades, ((0, 0), (0, 1)))])

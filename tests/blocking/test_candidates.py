@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from address_align.address.places import parse_places
+from address_align.blocking.candidates import find_candidates
+from address_align.blocking.nearest import nearest_pairs
+from address_align.blocking.shards import Shards
+from address_align.errors import InputError
+from address_align.settings import Settings
+
+NAMES = [
+    a + b
+    for a in "翠柏云溪锦澜瑞枫星河望月清泉嘉禾远帆晴川松涛兰亭景泰荣华康乐"
+    for b in "银杏紫竹丹桂白鹭金穗碧波朝晖文昌德馨梧桐"
+]
+
+
+def candidates(texts, **settings):
+    settings = Settings(**settings)
+    places = parse_places(texts, settings.level).append_column("row", [np.arange(len(texts))])
+    shards = Shards.of(places, settings.level)
+    homes, sizes = np.unique(shards.homes, return_counts=True)
+    crowded = homes[sizes > settings.shard_rows]
+    found = find_candidates(shards.route(places, crowded, shards.stray_terms(crowded)), settings)
+    rows = found.places["row"].to_numpy()
+    return {tuple(sorted(pair)) for pair in zip(rows[found.left].tolist(), rows[found.right].tolist(), strict=True)}
+
+
+def twins_found(prefix, **settings):
+    texts = [f"杭州市西湖区{name}路{i % 9 + 1}号{name[::-1]}大厦" for i, name in enumerate(NAMES)]
+    twins = [f"{prefix}{name}路{i % 9 + 1}号" for i, name in enumerate(NAMES)]
+    found = candidates(texts + twins, **settings)
+    return np.mean([(i, i + len(NAMES)) in found for i in range(len(NAMES))])
+
+
+@pytest.mark.parametrize(("blocker", "least"), [("faiss", 0.99), ("simhash", 0.85), ("both", 0.99)])
+def test_each_blocker_finds_twins(blocker, least):
+    assert twins_found("杭州市", blocker=blocker) >= least
+
+
+def test_rows_without_a_city_find_their_twins():
+    assert twins_found("") >= 0.99
+
+
+def test_a_crowded_city_is_split_without_losing_twins():
+    assert twins_found("杭州市", shard_rows=100) >= 0.99
+
+
+def test_rooms_of_a_tower_are_never_paired():
+    assert candidates([f"杭州市文三路9号翠柏大厦{room}室" for room in range(1000, 3000)]) == set()
+
+
+@pytest.mark.parametrize(("blocker", "most_a_row"), [("faiss", 11), ("simhash", 48)])
+def test_pairs_a_row_stay_bounded_when_all_rows_are_alike(blocker, most_a_row):
+    texts = [f"杭州市文三路9号{name}公司" for name in NAMES]
+    assert (
+        0 < len(candidates(texts, blocker=blocker, shard_rows=100, min_similarity=0.0)) <= 2 * most_a_row * len(texts)
+    )
+
+
+def test_candidates_do_not_depend_on_row_order():
+    texts = [f"杭州市文三路{i % 3}号{name}公司" for i, name in enumerate(NAMES)]
+    last = len(texts) - 1
+    assert candidates(texts) == {(last - b, last - a) for a, b in candidates(texts[::-1])}
+
+
+def test_the_gpu_finds_what_the_cpu_does_or_says_that_there_is_none():
+    import faiss
+
+    vectors = np.random.default_rng(0).normal(size=(200, 16)).astype(np.float32)
+    arguments = (vectors, np.arange(200) == 0, np.ones(200, bool), 5, 1000)
+    if faiss.get_num_gpus():
+        assert np.array_equal(nearest_pairs(*arguments, on_gpu=True), nearest_pairs(*arguments, on_gpu=False))
+    else:
+        with pytest.raises(InputError, match="FAISS sees no GPU"):
+            nearest_pairs(*arguments, on_gpu=True)

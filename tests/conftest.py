@@ -1,0 +1,60 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).parents[1]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def sample_path():
+    return ROOT / "data/samples/addresses.parquet"
+
+
+@pytest.fixture
+def sample(sample_path):
+    return pd.read_parquet(sample_path)
+
+
+@pytest.fixture(scope="session")
+def cases():
+    """Invented, model-labelled pairs, each with one kind of difference."""
+    return pd.read_csv(ROOT / "tests/cases.tsv", sep="\t")
+
+
+@pytest.fixture(scope="session")
+def align_command():
+    return str(Path(sys.executable).with_name("align"))
+
+
+@pytest.fixture
+def align(tmp_path, align_command):
+    """Runs the installed command in a scratch folder."""
+
+    def run(*arguments):
+        command = [align_command, *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def pair_quality():
+    """Precision and recall over the pairs of rows that share a label."""
+
+    def pairs(*labels):
+        sizes = pd.DataFrame(dict(enumerate(map(list, labels)))).value_counts()
+        return (sizes * (sizes - 1)).sum()
+
+    return lambda truth, found: (pairs(truth, found) / pairs(found), pairs(truth, found) / pairs(truth))

@@ -1,0 +1,77 @@
+"""How Ray is started or joined. Each test has processes of its own."""
+
+import ipaddress
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+
+import pandas as pd
+import pytest
+
+
+def python(code, *arguments):
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)], capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_a_local_run_keeps_to_loopback(align_command, sample_path, tmp_path):
+    trace = [
+        "strace",
+        "-f",
+        "--seccomp-bpf",
+        "-e",
+        "trace=connect,sendto,sendmsg,sendmmsg",
+        "-s",
+        "0",
+        "-o",
+        tmp_path / "trace",
+    ]
+    subprocess.run(
+        [*trace, align_command, "run", "--input", sample_path, "--output", tmp_path / "out"], check=True, timeout=300
+    )
+    written = re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', (tmp_path / "trace").read_text())
+    addresses = {ipaddress.ip_address(text.removeprefix("::ffff:")) for text in written}
+    assert addresses and {address for address in addresses if not address.is_loopback} == set()
+
+
+def test_a_cluster_is_joined_and_left_running(align_command, sample_path, tmp_path):
+    code = """
+        import subprocess, sys
+        from address_align.flows.runtime import confine_to_loopback
+        confine_to_loopback()
+        from ray.cluster_utils import Cluster
+        head = {"num_cpus": 2, "include_dashboard": False, "node_ip_address": "127.0.0.1"}
+        cluster = Cluster(True, head_node_args=head)
+        try:
+            subprocess.run([*sys.argv[1:], "--ray-address", cluster.address], check=True)
+            assert cluster.remaining_processes_alive()
+        finally:
+            cluster.shutdown()
+    """
+    python(code, align_command, "run", "--input", sample_path, "--output", tmp_path / "out")
+    assert len(pd.read_parquet(tmp_path / "out/records")) == 2000
+
+
+def test_a_gpu_that_does_not_work_stops_cuda_but_not_auto():
+    code = """
+        import os, pyarrow as pa
+        from address_align import InputError, dedupe
+        from address_align.flows.runtime import start_local
+        os.environ["CUDA_VISIBLE_DEVICES"] = "99"
+        start_local(num_gpus=1)
+        table = pa.table({"address": ["杭州市文三路9号", "杭州市文三路9号翠柏花园"]})
+        print(dedupe(table).run["device"])
+        try:
+            dedupe(table, device="cuda")
+        except InputError as error:
+            print(error)
+    """
+    done = python(code)
+    assert "{'scoring': 'cpu', 'faiss': 'cpu', 'gpus': 1}" in done.stdout and "Scoring on the CPU" in done.stderr
+    assert "cannot start CUDA" in done.stdout
