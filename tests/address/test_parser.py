@@ -101,7 +101,7 @@ addresses = st.lists(st.sampled_from([*WORDS.split(), " "]) | st.integers(1, 999
 def test_no_digit_is_dropped(text, glued):
     """Only phone numbers, postcodes and leading zeros may go. A part that is written twice is kept once."""
     text = re.sub(r"(?<=\d) (?!\d)", "", text) if glued else text
-    numbers = re.findall(r"\d+", clean(text))
+    numbers = re.findall(r"[1-9]\d*", clean(text))
     kept = " ".join(parse(text).shown().values())
     assert all(number in kept for number in numbers)
 
