@@ -21,23 +21,24 @@ import training_pairs
 from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 
-from address_align.scoring.decision import RELATIONS
 from address_align.scoring.lexicon import Lexicon
-from address_align.scoring.model import BUNDLED, write_manifest
+from address_align.scoring.model import BUNDLED, RELATIONS
+from address_align.tables.labels import allowed_relations
 from address_align.training.fitting import Examples, fit, predict
-from address_align.training.network import CrossEncoder, export, tallies
+from address_align.training.network import CrossEncoder, tallies
+from address_align.training.storage import save_network
 
 BERT = "google-bert/bert-base-chinese"
-TEACHER_NETWORKS = 3
+TEACHER_NETWORKS = 2
 # A CCKS query comes with five candidates, so `same` is rarer there than among a table's candidates.
 SAME_ODDS = 1.7
 # For each source, how to make it and how often a pair of it is drawn in an epoch.
 SOURCES: dict[str, tuple[Callable[[Path], pa.Table], float]] = {
-    "ccks": (training_pairs.ccks, 1.0),
-    "unlabelled": (training_pairs.ccks_unlabelled, 0.75),
-    "shenzhen": (training_pairs.shenzhen, 1.0),
-    "estates": (training_pairs.estates, 0.35),
-    "generated": (partial(training_pairs.generated, count=150_000), 0.5),
+    "ccks": (training_pairs.ccks, 1.5),
+    "unlabelled": (training_pairs.ccks_unlabelled, 1.0),
+    "shenzhen": (training_pairs.shenzhen, 0.5),
+    "estates": (training_pairs.estates, 0.22),
+    "generated": (partial(training_pairs.generated, count=150_000), 0.4),
 }
 
 
@@ -74,18 +75,13 @@ def new_network(lexicon: Lexicon, width: int, layers: int, seed: int) -> CrossEn
     return network
 
 
-def targets(pairs: pa.Table) -> np.ndarray:
-    labels = pairs["label"].to_pandas()
-    return np.stack([labels.str.contains(relation) for relation in RELATIONS], axis=1).astype(np.float32)
-
-
 def examples(pairs: pa.Table, lexicon: Lexicon) -> Examples:
-    return Examples.of(pairs, lexicon, targets(pairs), np.ones(len(pairs)))
+    return Examples.of(pairs, lexicon, allowed_relations(pairs["label"].to_pandas()))
 
 
 def tree_features(pairs: Examples) -> np.ndarray:
     """The tallies, the parts' agreement, and the last characters of each side."""
-    blocks, order = [], list(pairs.encoded.batches(np.arange(len(pairs.agreement)), 1024))
+    blocks, order = [], list(pairs.in_order(1024))
     for rows in order:
         tokens, agreement = pairs.inputs(rows)
         position, side = tokens[..., -2:-1], tokens[..., -1:]
@@ -94,12 +90,14 @@ def tree_features(pairs: Examples) -> np.ndarray:
     return np.concatenate(blocks)[np.argsort(np.concatenate(order))]
 
 
-def teach(member: int, labelled: pa.Table, asked: pa.Table, lexicon: Lexicon) -> pa.Table:
-    """Member 0 is boosted trees, and the others are networks."""
-    known, unknown = examples(labelled, lexicon), examples(asked, lexicon)
+def teach(member: int, sources: dict[str, pa.Table], asked: pa.Table, lexicon: Lexicon) -> pa.Table:
+    """Member 0 is boosted trees. The others are networks, each first trained on its own share of generated pairs."""
+    known, unknown = examples(sources["ccks"], lexicon), examples(asked, lexicon)
     if member:
         network = new_network(lexicon, 64, 1, member)
-        fit(network, known, epochs=5, rate=3e-3, seed=member, hide=0.4)
+        share = np.arange(member - 1, len(sources["generated"]), 2)
+        fit(network, examples(sources["generated"].take(share), lexicon), epochs=1, rate=3e-3, seed=member)
+        fit(network, known, epochs=4, rate=3e-3, seed=member, hide=0.4)
         probabilities = predict(network, unknown)
     else:
         options = {"objective": "multiclass", "num_class": 3, "learning_rate": 0.05, "num_leaves": 40, "verbose": -1}
@@ -125,7 +123,7 @@ def main() -> None:
     taught = pa.concat_tables([sources["ccks"], sources["unlabelled"]])
     votes = [
         kept(
-            args.work / f"teacher-{member}.parquet", partial(teach, member, sources["ccks"], taught, lexicon)
+            args.work / f"teacher-{member}.parquet", partial(teach, member, sources, taught, lexicon)
         ).to_pandas()
         for member in range(1 + TEACHER_NETWORKS)
     ]
@@ -135,10 +133,9 @@ def main() -> None:
     pairs.targets[: len(taught)] = soft / soft.sum(1, keepdims=True)
     pairs.chances = np.concatenate([np.full(len(sources[name]), chance) for name, (_, chance) in SOURCES.items()])
     network = new_network(lexicon, 64, 2, seed=0)
-    fit(network, pairs, args.epochs, rate=3e-3, hide=0.1)
+    fit(network, pairs, args.epochs, rate=3e-3, hide=0.05)
     args.output.mkdir(parents=True, exist_ok=True)
-    export(network, args.output / "model.onnx")
-    write_manifest(args.output, lexicon)
+    save_network(network, lexicon, args.output)
 
 
 if __name__ == "__main__":

@@ -29,14 +29,6 @@ def ccks(data: Path) -> pa.Table:
     return screened(frame.assign(label=frame.label.map(CCKS_LABELS)))
 
 
-def ccks_siblings(data: Path) -> pa.Table:
-    """A candidate that is the query's own place stands to the other candidates as the query does."""
-    frame = pd.read_parquet(data / "ccks-train.parquet")
-    both = frame[frame.label == "exact"].merge(frame, on="a", suffixes=("_exact", ""))
-    both = both[(both.b_exact < both.b) | (both.label != "exact")]
-    return screened(both.assign(a=both.b_exact, label=both.label.map(CCKS_LABELS)))
-
-
 def ccks_unlabelled(data: Path) -> pa.Table:
     """Pairs for the teacher to label: a query's candidates with each other, and real pairs with a part left out."""
     frame, rng = pd.read_parquet(data / "ccks-train.parquet"), random.Random(0)

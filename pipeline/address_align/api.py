@@ -16,7 +16,7 @@ from address_align.errors import InputError
 from address_align.flows.progress import Progress
 from address_align.flows.runtime import ensure_ray
 from address_align.result import Result
-from address_align.scoring.model import Model, open_session
+from address_align.scoring.model import Model
 from address_align.settings import Settings, load_settings
 from address_align.tables import folder
 from address_align.tables.columns import AddressColumns, ColumnCheck
@@ -24,7 +24,7 @@ from address_align.tables.results import RECORD_COLUMNS
 from address_align.tables.source import Source, from_path, from_table
 
 
-def _source(data: Any, settings: Settings) -> Source:
+def open_source(data: Any, settings: Settings) -> Source:
     if data is None:
         raise InputError("No input was given. Pass --input, or set input in the config.")
     if isinstance(data, str | Path):
@@ -46,13 +46,6 @@ def _source(data: Any, settings: Settings) -> Source:
     raise InputError(f"Cannot read a {type(data).__name__}. Pass a path, a pandas or Arrow table, or a Ray Dataset.")
 
 
-def _model(settings: Settings) -> Model:
-    model = Model.load(settings.model)
-    if settings.model is not None:
-        open_session(model, "cpu")
-    return model
-
-
 def _output(data: Any, settings: Settings) -> Path:
     if settings.output is not None:
         return folder.local_path(settings.output)
@@ -72,9 +65,9 @@ def dedupe(data: Any, *, config: str | Path | None = None, **settings: Any) -> R
     """
     started, chosen = time.perf_counter(), load_settings(config, **settings)
     data = chosen.input if data is None else data
-    source = _source(data, chosen)
+    source = open_source(data, chosen)
     columns = AddressColumns.find(source.schema, source.rows, chosen, list(RECORD_COLUMNS))
-    model, output, progress = _model(chosen), _output(data, chosen), Progress()
+    model, output, progress = Model.load(chosen.model, chosen.weights), _output(data, chosen), Progress()
     folder.check_output(output, source.files)
     with folder.building(output) as fresh:
         ensure_ray(chosen.ray_address, chosen.workers)
@@ -91,7 +84,7 @@ def dedupe(data: Any, *, config: str | Path | None = None, **settings: Any) -> R
 
 def score_file(settings: Settings) -> dict[str, int]:
     """Score the pairs of `settings.input` into `settings.output`, and count each relation."""
-    source = _source(settings.input, settings)
+    source = open_source(settings.input, settings)
     if settings.output is None:
         raise InputError("No output was given. Pass --output FILE.parquet.")
     check = ColumnCheck(source.schema, source.rows)
@@ -99,7 +92,7 @@ def score_file(settings: Settings) -> dict[str, int]:
     check.text(settings.b_column, "--b-column")
     check.free([settings.column_prefix + name for name in ("score", "relation")])
     check.finish()
-    model = _model(settings)
+    model = Model.load(settings.model, settings.weights)
     with folder.building_file(folder.local_path(settings.output), source.files) as fresh:
         ensure_ray(settings.ray_address, settings.workers)
         from address_align.flows.engine import engine

@@ -5,6 +5,7 @@ import signal
 import sys
 import unicodedata
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -20,6 +21,20 @@ _OPTIONS = {
         "--threshold", type=float, metavar="P", help="The least score that is `same`.  [default: 0.5]"
     ),
     "model": click.option("--model", metavar="DIR", help="A model folder.  [default: the bundled model]"),
+    "weights": click.option(
+        "--weights", type=click.Choice(["fp32", "fp16", "int8"]), help="Which graph of an exported model.  [default: fp32]"
+    ),
+    "address_column": click.option(
+        "--address-column", metavar="NAME", multiple=True, help="Repeat it to join columns.  [default: found by name]"
+    ),
+    "blocker": click.option(
+        "--blocker", type=click.Choice(["faiss", "simhash", "both"]), help="How candidates are found.  [default: faiss]"
+    ),
+    "a_column": click.option("--a-column", metavar="NAME", help="The first address of each pair.  [default: a]"),
+    "b_column": click.option("--b-column", metavar="NAME", help="The second address of each pair.  [default: b]"),
+    "label_column": click.option(
+        "--label-column", metavar="NAME", help="same, related and different, or 1 and 0.  [default: label or relation]"
+    ),
     "device": click.option(
         "--device",
         type=click.Choice(["auto", "cpu", "cuda"]),
@@ -31,6 +46,7 @@ _OPTIONS = {
     "column_prefix": click.option("--column-prefix", metavar="TEXT", help="Goes before the name of each added column."),
     "config": click.option("--config", metavar="FILE", help="A TOML file of settings. Flags win over it."),
 }
+_DECISION = ("level", "threshold", "model", "weights")
 
 
 def _options(*names: str) -> Callable[[Any], Any]:
@@ -42,6 +58,16 @@ def _options(*names: str) -> Callable[[Any], Any]:
     return decorate
 
 
+def _show(lines: dict[str, str]) -> None:
+    width = max(map(len, lines)) + 1
+    click.echo("\n".join(f"{name:<{width}} {value}" for name, value in lines.items()))
+
+
+def _need_train_extra() -> None:
+    if missing := [name for name in ("torch", "transformers", "onnx", "onnxscript") if not find_spec(name)]:
+        raise InputError(f'This command needs {missing[0]}. In a clone of address-align, run: pip install ".[train]"')
+
+
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="address-align")
 def align() -> None:
@@ -51,14 +77,8 @@ def align() -> None:
 @align.command()
 @_options("input")
 @click.option("--output", metavar="DIR", help="The result folder.  [default: <input name>.aligned]")
-@click.option(
-    "--address-column", metavar="NAME", multiple=True, help="Repeat it to join columns.  [default: found by name]"
-)
 @click.option("--id-column", metavar="NAME", help="A column of unique integers or strings.")
-@click.option(
-    "--blocker", type=click.Choice(["faiss", "simhash", "both"]), help="How candidates are found.  [default: faiss]"
-)
-@_options("level", "threshold", "model", "device", "ray_address", "column_prefix", "config")
+@_options("address_column", "blocker", *_DECISION, "device", "ray_address", "column_prefix", "config")
 def run(**flags: Any) -> None:
     """Give every row the id of the place that it names."""
     from address_align.api import dedupe
@@ -74,15 +94,13 @@ def run(**flags: Any) -> None:
         "time": f"{facts['seconds']:.1f} s, scored on {facts['device']['scoring']}",
         "result": str(result.path),
     }
-    click.echo("\n".join(f"{name:<12} {value}" for name, value in lines.items()))
+    _show(lines)
 
 
 @align.command()
 @_options("input")
 @click.option("--output", metavar="FILE", help="The Parquet file to write.")
-@click.option("--a-column", metavar="NAME", help="The first address of each pair.  [default: a]")
-@click.option("--b-column", metavar="NAME", help="The second address of each pair.  [default: b]")
-@_options("level", "threshold", "model", "device", "ray_address", "column_prefix", "config")
+@_options("a_column", "b_column", *_DECISION, "device", "ray_address", "column_prefix", "config")
 def score(config: str | None, **flags: Any) -> None:
     """Add a score and a relation to each pair of addresses."""
     from address_align.api import score_file
@@ -100,7 +118,7 @@ def _width(text: str) -> int:
 
 @align.command()
 @click.argument("addresses", nargs=2, metavar="ADDRESS ADDRESS")
-@_options("level", "threshold", "model", "config")
+@_options(*_DECISION, "config")
 def compare(addresses: tuple[str, str], **flags: Any) -> None:
     """Show how two addresses are read, and whether they are one place."""
     from address_align.address.places import SHOWN_COLUMNS
@@ -114,6 +132,73 @@ def compare(addresses: tuple[str, str], **flags: Any) -> None:
             click.echo(f"{name:<14} {a}{' ' * (width - _width(a))}  {b}")
     click.echo(f"\n{'score':<14} {found.score:.3f}\n{'relation':<14} {found.relation}")
     click.echo(f"{'reason':<14} {found.reason} ({found.decided_by})")
+
+
+@align.command("eval")
+@click.option("--input", metavar="PATH", help="Labelled pairs, or a table of addresses with --truth-column.")
+@click.option("--truth-column", metavar="NAME", help="Rows of one place have one value here.")
+@click.option("--precision", type=float, metavar="P", help="Find the threshold for this precision.  [default: 0.95]")
+@click.option("--output", metavar="FILE", help="The Parquet file of errors.  [default: <input name>.errors.parquet]")
+@_options("address_column", "a_column", "b_column", "label_column", "blocker", *_DECISION)
+@_options("device", "config")
+def evaluate(config: str | None, **flags: Any) -> None:
+    """Measure a run against labels, and show where pairs were lost."""
+    from address_align.evaluation.evaluate import evaluate
+    from address_align.settings import load_settings
+
+    settings = load_settings(config, **flags)
+    found, errors = evaluate(settings)
+    lines = {name: str(quality) for name, quality in found.quality.items()}
+    if found.scorer:
+        lines["scorer alone"] = "  ".join(f"{name} {value:.3f}" for name, value in found.scorer.items())
+    lines["missed pairs"] = f"{found.missed:,}, lost by " + ", ".join(f"{s} {n:,}" for s, n in found.lost.items())
+    lines["wrong merges"] = f"{found.wrong:,} pairs"
+    lines["threshold"] = f"none gives the scored pairs a precision of {settings.precision}"
+    if found.threshold:
+        lines["threshold"] = f"{found.threshold[0]:.4f} gives the scored pairs {found.threshold[1]}"
+    _show(lines | {"errors": f"{len(found.errors):,} in {errors}"})
+
+
+@align.command()
+@click.option("--input", metavar="PATH", help="Labelled pairs.")
+@click.option("--addresses", metavar="PATH", help="Unlabelled addresses, from which pairs are generated.")
+@click.option("--output", metavar="DIR", help="A new folder for the model.")
+@click.option("--model", metavar="DIR", help="The model to start from.  [default: the bundled model]")
+@click.option("--from-scratch", is_flag=True, default=None, help="Start from nothing: use no data but yours.")
+@click.option("--teacher", metavar="DIR", help="A model folder to distil.")
+@click.option("--epochs", type=int, metavar="N", help="Passes over the pairs.  [default: 3]")
+@click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), help="auto takes a GPU.  [default: auto]")
+@_options("address_column", "a_column", "b_column", "label_column", "level", "threshold", "weights", "config")
+def train(config: str | None, **flags: Any) -> None:
+    """Train a model on your own pairs or addresses, for --model."""
+    _need_train_extra()
+    from address_align.settings import load_settings
+    from address_align.training.fine_tuning import train
+
+    done = train(load_settings(config, **flags))
+    lines = {"held out": f"{done.held_out:,} {done.labels} pairs", "": "before  after"}
+    for name, after in done.after.items():
+        lines[name] = (f"{done.before[name]:.3f}" if done.before else "    -") + f"   {after:.3f}"
+    _show(lines | {"model": str(done.folder)})
+    if done.after["F1"] < done.before.get("F1", 0):
+        click.echo("The new model's F1 is lower. Keep the earlier one, or label more pairs.", err=True)
+
+
+@align.command()
+@click.option("--input", metavar="CHECKPOINT", help="A Hugging Face folder or hub name, or a ModelScope MGeo folder.")
+@click.option("--output", metavar="DIR", help="A new folder for the model.")
+@click.option("--labels", metavar="LIST", help="Each output's relation in order, such as different,related,same.")
+@_options("config")
+def export(config: str | None, labels: str | None, **flags: Any) -> None:
+    """Turn a pair classifier's checkpoint into a folder for --model."""
+    _need_train_extra()
+    from address_align.settings import load_settings
+    from address_align.training.exporting import export
+
+    folder, fusions, drifts = export(load_settings(config, labels=labels.split(",") if labels else None, **flags))
+    lines = {weights: f"within {drift:.5f} of PyTorch" for weights, drift in drifts.items()}
+    fused = ", ".join(f"{count} {operator}" for operator, count in fusions.items())
+    _show(lines | {"fused": fused or "nothing", "model": str(folder)})
 
 
 def _fail(message: object, code: int) -> None:

@@ -11,7 +11,7 @@ from address_align.address.parts import MatchLevel
 from address_align.address.rules import REASONS, Rule
 from address_align.errors import InputError
 from address_align.scoring.decision import RELATIONS, Scorer
-from address_align.scoring.model import Model
+from address_align.scoring.model import Model, read_manifest
 from address_align.scoring.screen import screen_texts
 from address_align.settings import load_settings
 
@@ -30,7 +30,10 @@ class Comparison:
     """The parts found in each address."""
 
 
-_scorer = lru_cache(maxsize=4)(Scorer)
+@lru_cache(maxsize=4)
+def _scorer(folder: str | None, weights: str, threshold: float, manifest: str) -> Scorer:
+    """`manifest` is only part of the key, so that a model which was trained again is loaded again."""
+    return Scorer(Model.load(folder, weights), threshold)
 
 
 def _parts(text: str | None, level: MatchLevel) -> dict[str, str]:
@@ -46,15 +49,17 @@ def compare(
     level: MatchLevel | None = None,
     threshold: float | None = None,
     model: str | Path | None = None,
+    weights: str | None = None,
     config: str | Path | None = None,
 ) -> Comparison:
     """Decide whether two addresses are one place, as `dedupe` decides a pair."""
-    settings = load_settings(config, level=level, threshold=threshold, model=model)
+    settings = load_settings(config, level=level, threshold=threshold, model=model, weights=weights)
     try:
         texts = [pa.chunked_array([pa.array([text], pa.string(), from_pandas=True)]) for text in (a, b)]
     except (pa.ArrowException, UnicodeError):
         raise InputError(f"Addresses must be Unicode text, not {a!r} and {b!r}.") from None
-    scorer = _scorer(Model.load(settings.model), settings.threshold)
+    manifest = "" if settings.model is None else read_manifest(Path(settings.model).expanduser()).model_dump_json()
+    scorer = _scorer(settings.model, settings.weights, settings.threshold, manifest)
     (verdict,) = scorer(screen_texts(texts[0], texts[1], settings.level)).to_pylist()
     rule = Rule(verdict["rule"])
     parsed = [_parts(text[0].as_py(), settings.level) for text in texts]

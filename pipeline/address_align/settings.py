@@ -26,9 +26,10 @@ class Settings(BaseModel):
     merge_equal_vague: bool = False
     blocker: Literal["faiss", "simhash", "both"] = "faiss"
     neighbours: int = Field(default=10, ge=1, le=100)
-    min_similarity: float = Field(default=0.25, ge=0, le=1)
+    min_similarity: float = Field(default=0.3, ge=0, le=1)
     shard_rows: int = Field(default=10_000, ge=100, le=1_000_000)
     model: str | None = None
+    weights: Literal["fp32", "fp16", "int8"] = "fp32"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     batch_size: int | None = Field(default=None, ge=1, le=65_536)
     workers: int | None = Field(default=None, ge=1)
@@ -36,13 +37,21 @@ class Settings(BaseModel):
     ray_address: str | None = None
     a_column: str = "a"
     b_column: str = "b"
+    label_column: str | None = None
+    truth_column: str | None = None
+    precision: float = Field(default=0.95, gt=0, le=1)
+    teacher: str | None = None
+    addresses: str | None = None
+    from_scratch: bool = False
+    epochs: int = Field(default=3, ge=1, le=1000)
+    labels: list[str] = []
 
     @field_validator("address_column", mode="before")
     @classmethod
     def _one_or_many(cls, value: object) -> object:
         return [value] if isinstance(value, str) else list(value) if isinstance(value, tuple) else value
 
-    @field_validator("input", "output", "model", mode="before")
+    @field_validator("input", "output", "model", "teacher", "addresses", mode="before")
     @classmethod
     def _path_as_text(cls, value: object) -> object:
         return str(value) if isinstance(value, Path) else value

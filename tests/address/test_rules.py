@@ -34,6 +34,10 @@ TOWER = "武汉市建设大道568号国贸大厦"
         ("南召县人民路康乐邮局对面", "南召县康乐邮局院内", "wider_place", "wider_place"),
         ("郑州市文治路与鼎尚街交叉口向北100米", "郑州市文治路与鼎尚街交叉口向北300米", "wider_place", "wider_place"),
         ("厦门市翔云路95号605单元之一X71区", "厦门市翔云路95号605单元之一X1区", "other_phase", "other_phase"),
+        ("盐城市新园路111号(CNX)", "盐城市新园路60号(CNX)", "other_number", "other_number"),
+        ("西安市草滩生态产业园蔡伦路2号", "西安市草滩生态产业园南环路969号", "other_road", "other_road"),
+        ("南宁市大学路1号北大机电市场3街13号", "南宁市大学路1号北大机电市场4街10号", "other_building", "model"),
+        ("济宁市薛口建材市场包钢路38号", "济宁市薛口建材市场", "other_number", "model"),
         ("杭州市文三路9号", "杭州市文三路翠柏花园", "nothing_shared", "nothing_shared"),
     ],
 )

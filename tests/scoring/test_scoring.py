@@ -9,8 +9,9 @@ import pytest
 
 from address_align import InputError, compare
 from address_align.scoring.encoding import Encoded
-from address_align.scoring.model import BUNDLED, Model, Predictor, open_session
+from address_align.scoring.model import BUNDLED, Model
 from address_align.scoring.screen import screen_texts
+from address_align.scoring.session import Predictor, open_session
 
 
 def screened(a, b):
@@ -54,7 +55,7 @@ def test_the_bundled_model_is_small():
 
 def test_cuda_runs_or_is_refused_but_never_falls_back():
     try:
-        session = open_session(Model.load(), "cuda")
+        session = open_session(Model.load().graph, "cuda")
     except InputError as error:
         assert "--device cpu" in str(error)
     else:
@@ -67,7 +68,7 @@ def test_cuda_runs_or_is_refused_but_never_falls_back():
         ("model.json", "{", "not a whole model folder"),
         ("model.json", json.dumps({"format_version": 99}), "needs a newer"),
         ("bigrams.zlib", "x", "not a whole model folder"),
-        ("model.onnx", "x", "cannot load"),
+        ("model.onnx", "x", "model.onnx is damaged"),
     ],
 )
 def test_a_damaged_model_folder(tmp_path, file, content, message):

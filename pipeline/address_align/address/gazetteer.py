@@ -54,11 +54,11 @@ _FILLER = re.compile(r"(?:[ -]|中华人民共和国|市辖区|(?:省|自治区)
 _COUNTRY = re.compile(r" *中国[ -]*")
 # After a short name, these show it to be the start of a road or a place: 南京东路, 郑州大学.
 _NAME_GOES_ON = re.compile(
-    r"[东西南北中]?[一二三四五六七八九十]?(?:路|街|道|大道|大街|大路|巷|胡同)(?![北南桥里外]区)|.(?:[路街巷](?!道)|大[街道])"
+    r"[东西南北中]?[一二三四五六七八九十]?(?:路|街|道|大道|大街|大路|巷|胡同)(?![北南桥里外]区)|[^铁公](?:[路街巷](?!道)|大[街道])"
     r"|[村镇乡里湾苑园省市县]|区(?!政)|城(?![市区东西南北关中厢])|新村|社区|小区|花园|大厦|广场|公园|公寓|大学|中学|小学|饭店|宾馆"
-    r"|新区|中心(?![路街大])"
+    r"|新区"
 )
-_ZONE_GOES_ON = re.compile("工业|经济|开发区|产业|科技园")
+_ZONE_GOES_ON = re.compile("工业|经济|开发区|产业|科技园|中心(?![路街大])")
 _STREET = r"(?:[路街巷村镇乡]|大道|胡同|(?<!小)区)"
 _AFTER_COUNTY = re.compile(rf"[ -]|$|(?:[^\d ]{{2,4}} )?[^\d ]{{2,10}}?{_STREET}|[^\d ]{{2,4}}\d+号")
 _AFTER_TOWNSHIP = re.compile(rf"[ -]|$|[^\d ]{{2,6}}?{_STREET}|[^\d ]{{2,4}}\d+号")
@@ -155,7 +155,7 @@ def _take(text: str, start: int, scope: Readings) -> tuple[Readings, int] | None
         if readings[0].level == Level.TOWNSHIP:
             if title := _TOWNSHIP_TITLE.match(text, end):
                 return readings, title.end()
-            if short and name[-1] in "路街" and text[end : end + 1] not in " -":
+            if short and name[-1] in "路街道" and text[end : end + 1] not in " -":
                 continue
             if not short and name[-1] in "镇乡" and re.match("[东西南北中]?[路街](?!道)", text[end:]):
                 continue
@@ -196,6 +196,10 @@ def _read(text: str, start: int, scope: Readings) -> tuple[Readings, int]:
     return scope, start
 
 
+def _is_full_name(name: str) -> bool:
+    return any(not reading.short for reading in _index()[0].get(name, ()))
+
+
 def _later_starts(text: str, scope: Readings) -> list[int]:
     """Where divisions may start again: after a gap, once some are known, or with a name written in full."""
     starts = [gap.end() for gap in re.finditer(" ", text)] if scope else []
@@ -203,7 +207,7 @@ def _later_starts(text: str, scope: Readings) -> list[int]:
         spans = range(max(title.end() - 5, 2), title.end() - 2)
         if not scope and title[0] == "区":  # 亚东城西区 is not in 城西区.
             continue
-        starts += [start for start in spans if text[start : title.end()] in _index()[0]]
+        starts += [start for start in spans if _is_full_name(text[start : title.end()])]
     return sorted(starts)
 
 

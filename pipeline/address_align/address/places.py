@@ -42,6 +42,7 @@ _TITLE = re.compile(
 _NAME_NUMBER = re.compile(
     rf"\d+|(?<=第)[{NUMERALS}]+|[{NUMERALS}]+(?=中|小(?!区)|厂|分|村|里|矿|院|校)|(?<![A-Z])[A-Z](?![A-Z])"
 )
+_URBAN_COMMUNITY = re.compile(f"(?:社区|[{NUMERALS}]村)$")  # Last in an address, it is named as an estate is.
 _CROSSING_WORDS = re.compile("(?:十字|交叉|交汇|交界|交会|交接|相交|交|路口|口|处|向|往|行|约| )+")
 
 
@@ -92,6 +93,8 @@ def _names(parts: Parts, site: str) -> tuple[str, str]:
         tenant = [place.pop()]
     if site:
         place.insert(0, site)
+    elif parts.segments and _URBAN_COMMUNITY.search(parts.village) and parts.segments[-1][1].endswith(parts.village[-3:]):
+        place.append(_stem(parts.village)[-5:])
     return " ".join(filter(None, map(distinctive, place))), " ".join(filter(None, map(distinctive, tenant)))
 
 
@@ -117,14 +120,20 @@ def _model_input(parts: Parts) -> tuple[str, str]:
 
 
 def _flags(parts: Parts) -> str:
-    """U: an urban district. R: a rural township. V: a rural village. N: a name follows the house number."""
+    """U: an urban district. R: a rural township. V: a rural village. N: a name follows the house number.
+
+    B: its only names are in brackets at the end, where people also write landmarks and office codes.
+    """
     kinds = [kind for kind, _ in parts.segments]
+    aside = parts.address.upper().partition("(")[2].removesuffix(")") if parts.road else ""
+    aside = "" if ")" in aside else aside
     named_last = bool(parts.number) and not NAME_KINDS.isdisjoint(kinds[kinds.index(Kind.NUMBER) :])
     return (
         "U" * parts.region.county.endswith("区")
         + "R" * parts.township.endswith(("镇", "乡", "苏木"))
         + "V" * bool(parts.village and "社区" not in parts.village and "居委" not in parts.village)
         + "N" * named_last
+        + "B" * bool(aside and all(name in aside for kind, name in parts.segments if kind in NAME_KINDS))
     )
 
 
@@ -134,9 +143,12 @@ def describe(parts: Parts, level: MatchLevel) -> dict[str, str]:
     crossing = _road(parts.crossing.partition(" ")[0])[0]
     township, village = _stem(parts.township), _stem(parts.village)
     site = _numbered_site(parts)
-    number, building = parts.number.partition(" ")[0], parts.building
+    number, _, inner = parts.number.partition(" ")
     if site:
-        number, building = "", "-".join(filter(None, (number, building)))
+        number, inner = "", parts.number
+    elif inner:  # A second street and number lie inside the first, as in a market, or are a second gate.
+        inner = parts.crossing + inner if level == "door" else ""
+    building = "-".join(filter(None, (inner, parts.building)))
     place, tenant = _names(parts, site)
     names = f"{parts.place}{parts.tenant}".replace(" ", "")
     bearing = _CROSSING_WORDS.sub("", parts.bearing)

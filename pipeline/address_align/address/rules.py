@@ -93,12 +93,15 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
     same_house = agree.number & same_street
     # In 向阳新村6巷5号 the number lies within the named place, so the name cannot excuse another number.
     # On a through road that can only be said of doors: 阳光花园 人民路5号 may be the estate's own number.
-    tied = agree.name & (either(t.named_last) | ~same_street | (both(t.through_road) & (level == "building")))
+    named_alike = agree.name & ~both(t.named_aside)
+    tied = named_alike & (either(t.named_last) | ~same_street | (both(t.through_road) & (level == "building")))
     unlike_names = differ.name & (overlap(t.names[a], t.names[b])[1] < 2)
     unlike_tenants = np.minimum(tenant_in_a[1], tenant_in_b[1]) < 2
     one_room = equal(t.door) & both(t.has_room)
-    inner_number = (t.number > 0) & ~t.through_road & ~t.named_last  # 钢材市场西场2号 is not the market
+    may_be_gate = t.through_road & ((level == "building") | (t.building > 0) | (t.door > 0))
+    inner_number = (t.number > 0) & t.has_name & ~t.named_last & ~may_be_gate  # 钢材市场西场2号
     pinpoints = (t.number > 0) | t.has_name
+    two_towns = both(t.rural_township) & ~(same_house & agree.name)
     same_spot = both(t.spot > 0) & equal(t.spot)
     same_text = equal(t.identity) & ((parts.road == State.NEITHER) | same_road)
 
@@ -107,13 +110,13 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
         Rule.EQUAL: equal(t.key),
         Rule.OTHER_CITY: differ.city,
         Rule.OTHER_COUNTY: differ.county & ~both(t.urban),
-        Rule.OTHER_TOWNSHIP: differ.township & (both(t.rural_township) | both(t.has_village) | ~both(pinpoints)),
+        Rule.OTHER_TOWNSHIP: differ.township & (two_towns | both(t.has_village) | ~both(pinpoints)),
         Rule.OTHER_VILLAGE: differ.village & (both(t.rural_village) | ~(agree.road | agree.name)),
-        Rule.OTHER_ROAD: (differ.road | ((parts.road > State.ONE_SIDE) & agree.number & ~same_road)) & ~agree.name,
+        Rule.OTHER_ROAD: (differ.road | ((parts.road > State.ONE_SIDE) & agree.number & ~same_road)) & ~named_alike,
         Rule.OTHER_NUMBER: (differ.number & ~tied) | ((parts.number == State.ONE_SIDE) & either(inner_number)),
+        Rule.OTHER_DOOR: ~equal(t.door) & (level == "door"),
         Rule.OTHER_PHASE: unequal_part(parts.phase),
         Rule.OTHER_BUILDING: unequal_part(parts.building),
-        Rule.OTHER_DOOR: ~equal(t.door) & (level == "door"),
         Rule.OTHER_TENANT: differ.tenant & unlike_tenants & ~one_room,
         Rule.OTHER_NAME: (unlike_names & both(t.has_place)) | (differ.name_numbers & (agree.name | ~same_house)),
         Rule.WIDER_PLACE: ~both(pinpoints) & ~same_text & ~same_spot,

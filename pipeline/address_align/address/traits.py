@@ -112,7 +112,7 @@ class Traits:
         self.has_place = self.place > 0
         self.has_name, self.has_tenant = self.names.max(1) > 0, self.tenant.max(1) > 0
         self.name_numbers = _codes(places["name_numbers"])
-        self.urban, self.rural_township, self.rural_village, self.named_last = map(flag, "URVN")
+        self.urban, self.rural_township, self.rural_village, self.named_last, self.named_aside = map(flag, "URVNB")
 
     def given(self) -> np.ndarray:
         """For each row, how much it says of each part."""

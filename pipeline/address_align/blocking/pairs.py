@@ -4,13 +4,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from address_align.address.rules import forbids_same
+from address_align.address.rules import Rule, forbids_same
 from address_align.arrays import digests, mix, starts_of_runs
 from address_align.blocking.candidates import find_candidates
 from address_align.scoring.screen import pair_table, verdicts
 from address_align.settings import Settings
 
 _NEAR_MISS = 0.9  # Pairs this alike are kept as evidence even when a rule parts them.
+_NEVER_NEAR = (Rule.OTHER_CITY, Rule.WIDER_PLACE)
 
 
 def screened_pairs(routed: pa.Table, settings: Settings, on_gpu: bool) -> pa.Table:
@@ -19,7 +20,7 @@ def screened_pairs(routed: pa.Table, settings: Settings, on_gpu: bool) -> pa.Tab
     in_order = keys[found.left] < keys[found.right]
     a, b = np.where(in_order, [found.left, found.right], [found.right, found.left])
     rules, states = verdicts(found.traits, a, b, settings.level)
-    kept = ~forbids_same(rules) | (found.similarity >= _NEAR_MISS)
+    kept = ~forbids_same(rules) | ((found.similarity >= _NEAR_MISS) & ~np.isin(rules, _NEVER_NEAR))
     return pair_table(found.places, a[kept], b[kept], rules[kept], states[kept])
 
 

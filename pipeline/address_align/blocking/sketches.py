@@ -7,7 +7,9 @@ from address_align.address.traits import Traits
 from address_align.arrays import code_points, mix, starts_of_runs
 
 DIMENSIONS = 256
-_HOUSE_WEIGHT = 2.5
+_HOUSE_WEIGHT = 1.25
+_UNSHARED_WEIGHT = 0.4
+_SLOTS = 4  # signed slots that each feature is spread over
 
 
 def _bigrams(letters: np.ndarray) -> np.ndarray:
@@ -52,12 +54,12 @@ def sketch(places: pa.Table, traits: Traits, shards: np.ndarray) -> np.ndarray:
     frequency = np.bincount(run)[run]
     # Rarity is capped, or one word that nobody shares would drown out those that are shared.
     weights = column_weights[columns] * np.clip(np.log(2000 / frequency), 1, 6)
-    weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
-    # A feature of one row alone can only add collisions. The others take two signed slots each.
+    # A feature of one row alone can only add collisions, so it just shortens the vector a little.
     shared = frequency > 1
+    weights /= np.sqrt(np.bincount(rows, (weights * np.where(shared, 1, _UNSHARED_WEIGHT)) ** 2))[rows]
     vectors = np.zeros((len(places), DIMENSIONS), np.float32)
     hashed = mix(features[shared])
-    for bits in (hashed, hashed >> 32):
-        signs = (bits >> 16 & 1) * 2 - 1
-        np.add.at(vectors, (rows[shared], bits % DIMENSIONS), (signs * weights[shared] * 0.5**0.5).astype(np.float32))
+    for bits in (hashed >> 16 * slot for slot in range(_SLOTS)):
+        signs = (bits >> 15 & 1) * 2 - 1
+        np.add.at(vectors, (rows[shared], bits % DIMENSIONS), (signs * weights[shared] / _SLOTS**0.5).astype(np.float32))
     return vectors

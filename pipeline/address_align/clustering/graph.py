@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from address_align.address.places import RULE_COLUMNS
-from address_align.address.rules import Rule, is_conflict
+from address_align.address.rules import forbids_same, is_conflict
 from address_align.address.traits import Traits
 from address_align.clustering.merging import Nodes, components, follow_edges
 from address_align.scoring.screen import verdicts
@@ -30,9 +30,10 @@ class Graph:
     @classmethod
     def of(cls, edges: pa.Table, threshold: float) -> "Graph":
         key_a, key_b, score, rule = (edges[name].to_numpy() for name in EDGES.names)
-        same = score >= threshold
+        allowed = ~forbids_same(rule)
+        same = allowed & (score >= threshold)
         keys = np.unique(np.concatenate([key_a[same], key_b[same]]))
-        inside = np.isin(key_a, keys) & np.isin(key_b, keys) & (rule < Rule.NOTHING_SHARED)
+        inside = np.isin(key_a, keys) & np.isin(key_b, keys) & allowed
         a, b = np.sort(np.searchsorted(keys, [key_a[inside], key_b[inside]]), axis=0)
         component = components(len(keys), a[same[inside]], b[same[inside]])
         order = np.lexsort((b, a))

@@ -8,7 +8,8 @@ import ray
 from address_align.errors import InputError
 from address_align.flows.engine import Blocks, Engine
 from address_align.scoring.decision import Scorer
-from address_align.scoring.model import Model, open_session
+from address_align.scoring.model import Model
+from address_align.scoring.session import open_session
 from address_align.settings import Settings
 
 
@@ -24,7 +25,7 @@ def _probe(model: Model) -> tuple[str, bool]:
     import faiss
 
     try:
-        open_session(model, "cuda")
+        open_session(model.graph, "cuda")
     except InputError as error:
         return str(error), faiss.get_num_gpus() > 0
     return "", faiss.get_num_gpus() > 0

@@ -12,6 +12,7 @@ from address_align.address.places import IN_ROOM, MAX_MODEL_TEXT
 from address_align.address.sounds import homophones
 from address_align.arrays import code_points, starts_of_runs
 from address_align.scoring.lexicon import GRADES, Lexicon
+from address_align.scoring.screen import unpack_agreement
 
 PADDING, UNKNOWN = 0, 1
 _KINDS = "".join(Kind) + IN_ROOM
@@ -62,6 +63,24 @@ def _whole_numbers(points: np.ndarray) -> np.ndarray:
     return np.where(digit, 0xE000 + value, points).astype(np.uint16)  # Unicode's private use area
 
 
+def shorter_first(index: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The two sides of the pairs in `index`, in an order that makes (a, b) and (b, a) one input."""
+    a, b = np.split(index, 2)
+    swap = (sizes[a] > sizes[b]) | ((sizes[a] == sizes[b]) & (a > b))
+    return np.where(swap, b, a), np.where(swap, a, b)
+
+
+def padded(lengths: np.ndarray) -> np.ndarray:
+    """Padding follows from the pair alone, so its batch mates cannot change its score."""
+    return -(-lengths // _LENGTH_STEP) * _LENGTH_STEP
+
+
+def batches_by_length(lengths: np.ndarray, rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    rows = rows[np.argsort(lengths[rows], kind="stable")]
+    for run in np.split(rows, np.flatnonzero(starts_of_runs(lengths[rows]))[1:]):
+        yield from (run[start : start + size] for start in range(0, len(run), size))
+
+
 class Encoded:
     """Distinct addresses, each encoded once, and the pairs among them."""
 
@@ -78,18 +97,12 @@ class Encoded:
         self.ids, self.kinds = ids[points], kinds[code_points(both("kinds").take(first), MAX_MODEL_TEXT)]
         self.points, self.commonness = _whole_numbers(points), lexicon.commonness(points)
         self.sizes = (points > 0).sum(1)
-        # The shorter text goes first, so (a, b) and (b, a) are one input.
-        a, b = np.split(index, 2)
-        swap = (self.sizes[a] > self.sizes[b]) | ((self.sizes[a] == self.sizes[b]) & (a > b))
-        self.a, self.b = np.where(swap, b, a), np.where(swap, a, b)
-        # Padding follows from the pair alone, so its batch mates cannot change its score.
-        self.lengths = ((self.sizes[a] + self.sizes[b]) // _LENGTH_STEP + 1) * _LENGTH_STEP
+        self.a, self.b = shorter_first(index, self.sizes)
+        self.lengths = padded(self.sizes[self.a] + 1 + self.sizes[self.b])
+        self.agreement = unpack_agreement(pairs).astype(np.int32)
 
-    def batches(self, rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
-        """These pairs in batches of one length."""
-        rows = rows[np.argsort(self.lengths[rows], kind="stable")]
-        for run in np.split(rows, np.flatnonzero(starts_of_runs(self.lengths[rows]))[1:]):
-            yield from (run[start : start + size] for start in range(0, len(run), size))
+    def feed(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {"tokens": self.tokens(rows).astype(np.int32), "agreement": self.agreement[rows]}
 
     def tokens(self, rows: np.ndarray) -> np.ndarray:
         """(pairs, tokens, 1 + channels): the first text, a gap, the second text, padding."""

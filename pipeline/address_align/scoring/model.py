@@ -1,100 +1,102 @@
-"""A model folder, and one ONNX Runtime session on it."""
+"""A model folder. docs/models.md describes its files."""
 
 import json
-import os
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
-import numpy as np
-import pyarrow as pa
+from pydantic import BaseModel, ValidationError
 
-from address_align.arrays import mix
 from address_align.errors import InputError
-from address_align.scoring.encoding import Encoded
 from address_align.scoring.lexicon import Lexicon
-from address_align.scoring.screen import unpack_agreement
 
 BUNDLED = Path(__file__).parent / "bundled"
 FORMAT_VERSION = 1
-# A CPU is fastest while a batch fits its cache; a GPU needs large batches to be kept busy.
-_BATCH_SIZES = {"cpu": 64, "cuda": 4096}
+RELATIONS = ("same", "related", "different")
+GRAPHS = {"fp32": "model.onnx", "fp16": "model.fp16.onnx", "int8": "model.int8.onnx"}
+WEIGHTS = "weights.safetensors"
+_VOCABULARIES = {"characters": "bigrams.zlib", "transformers": "tokenizer.json"}
 
 
-@dataclass(frozen=True)
+class Manifest(BaseModel):
+    """model.json. A `characters` model comes from `align train`, and a `transformers` one from `align export`."""
+
+    format_version: int = FORMAT_VERSION
+    kind: Literal["characters", "transformers"]
+    checksums: dict[str, str] = {}
+    characters: str = ""
+    width: int = 0
+    layers: int = 0
+
+    def write(self, folder: Path) -> None:
+        """Last, since it vouches for the folder's other files."""
+        names = [name for name in (*GRAPHS.values(), *_VOCABULARIES.values(), WEIGHTS) if (folder / name).exists()]
+        whole = self.model_copy(update={"checksums": {name: _checksum((folder / name).read_bytes()) for name in names}})
+        (folder / "model.json").write_text(whole.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def _checksum(content: bytes) -> str:
+    return sha256(content).hexdigest()
+
+
+def _damaged(folder: Path, cause: str) -> InputError:
+    return InputError(f"{folder} is not a whole model folder: {cause}. Copy it again, or make it anew.")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        fields = json.loads((folder / "model.json").read_text(encoding="utf-8"))
+        if fields["format_version"] > FORMAT_VERSION:
+            raise InputError(f"The model in {folder} needs a newer address-align. Upgrade, or leave out --model.")
+        return Manifest.model_validate(fields)
+    except OSError:
+        raise _damaged(folder, "it has no model.json") from None
+    except (ValueError, KeyError, TypeError, ValidationError):
+        raise _damaged(folder, "its model.json is damaged") from None
+
+
+def _read(folder: Path, manifest: Manifest, name: str) -> bytes:
+    if not (folder / name).is_file():
+        raise _damaged(folder, f"it has no {name}")
+    content = (folder / name).read_bytes()
+    if _checksum(content) != manifest.checksums.get(name):
+        raise _damaged(folder, f"its {name} is damaged")
+    return content
+
+
+@dataclass(frozen=True, eq=False)
 class Model:
     """Held as bytes, so that it reaches a cluster's workers without a shared disk."""
 
     folder: Path
+    manifest: Manifest
     graph: bytes
-    lexicon: Lexicon
+    vocabulary: bytes
 
     @classmethod
-    def load(cls, folder: str | Path | None = None) -> "Model":
+    def load(cls, folder: str | Path | None = None, weights: str = "fp32") -> "Model":
         path = BUNDLED if folder is None else Path(folder).expanduser()
-        try:
-            manifest = json.loads((path / "model.json").read_text(encoding="utf-8"))
-            if manifest["format_version"] > FORMAT_VERSION:
-                raise InputError(f"The model in {path} needs a newer address-align. Upgrade, or leave out --model.")
-            lexicon = Lexicon(manifest["characters"], zlib.decompress((path / "bigrams.zlib").read_bytes()))
-            return cls(path, (path / "model.onnx").read_bytes(), lexicon)
-        except (OSError, ValueError, KeyError, TypeError, zlib.error) as error:
-            raise InputError(
-                f"{path} is not a whole model folder ({type(error).__name__}: {error}). "
-                "Give --model a folder with model.json, model.onnx and bigrams.zlib."
-            ) from None
+        manifest = read_manifest(path)
+        if weights != "fp32" and GRAPHS[weights] not in manifest.checksums:
+            raise InputError(f"The model in {path} has no {weights} weights. Leave out --weights.")
+        return cls(path, manifest, *(_read(path, manifest, n) for n in (GRAPHS[weights], _VOCABULARIES[manifest.kind])))
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        return Lexicon(self.manifest.characters, zlib.decompress(self.vocabulary))
 
     @property
     def fingerprint(self) -> str:
-        return sha256(self.graph + self.lexicon.characters.encode() + self.lexicon.grades).hexdigest()[:16]
+        return _checksum(self.graph + self.vocabulary + self.manifest.characters.encode())[:16]
+
+    def trainable_weights(self) -> bytes:
+        if self.manifest.kind != "characters":
+            raise InputError(f"{self.folder} is an exported model, which cannot be fine-tuned. Pass it as --teacher.")
+        return _read(self.folder, self.manifest, WEIGHTS)
 
 
-def write_manifest(folder: Path, lexicon: Lexicon) -> None:
-    (folder / "bigrams.zlib").write_bytes(zlib.compress(lexicon.grades, 9))
-    manifest = {"format_version": FORMAT_VERSION, "characters": lexicon.characters}
-    (folder / "model.json").write_text(json.dumps(manifest, ensure_ascii=False) + "\n", encoding="utf-8")
-
-
-def open_session(model: Model, device: str) -> Any:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read on import.
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # Ray gives each actor one core.
-    options.log_severity_level = 4
-    onnxruntime.set_default_logger_severity(4)
-    provider = "CUDAExecutionProvider" if device == "cuda" else "CPUExecutionProvider"
-    if device == "cuda":
-        onnxruntime.preload_dlls()
-    try:
-        session = onnxruntime.InferenceSession(model.graph, options, providers=[provider])
-    except Exception as error:  # Its exceptions share no narrower base.
-        raise InputError(f"ONNX Runtime cannot load {model.folder / 'model.onnx'} ({error}). Copy it again.") from None
-    # Asked for CUDA and unable to start it, a session takes the CPU without raising.
-    if session.get_providers()[0] != provider:
-        raise InputError(
-            "ONNX Runtime cannot start CUDA. Install the cuda extra and a CUDA 12 driver, or pass --device cpu."
-        )
-    session.disable_fallback()
-    return session
-
-
-class Predictor:
-    def __init__(self, model: Model, device: str = "cpu", batch_size: int | None = None) -> None:
-        self.session, self.lexicon = open_session(model, device), model.lexicon
-        self.batch_size = batch_size or _BATCH_SIZES[device]
-
-    def __call__(self, pairs: pa.Table) -> np.ndarray:
-        """The probabilities of same, related and different. Pairs that differ only in their door are run once."""
-        encoded, agreement = Encoded(pairs, self.lexicon), unpack_agreement(pairs).astype(np.int32)
-        inputs = mix(encoded.a, encoded.b, pairs["agreement"].to_numpy())
-        _, distinct, index = np.unique(inputs, return_index=True, return_inverse=True)
-        probabilities = np.zeros((len(pairs), 3))
-        for rows in encoded.batches(distinct, self.batch_size):
-            if len(rows) == 1:  # A lone row takes another matrix kernel, which rounds differently.
-                rows = rows.repeat(2)
-            feed = {"tokens": encoded.tokens(rows).astype(np.int32), "agreement": agreement[rows]}
-            (probabilities[rows],) = self.session.run(None, feed)
-        return probabilities[distinct[index]]
+def write_lexicon(folder: Path, lexicon: Lexicon) -> None:
+    (folder / _VOCABULARIES["characters"]).write_bytes(zlib.compress(lexicon.grades, 9))

@@ -42,9 +42,13 @@ class ColumnCheck:
     def listing(self) -> str:
         return ", ".join(map(repr, self.schema.names)) or "none"
 
-    def text(self, name: str, flag: str, integers_too: bool = False) -> None:
+    def present(self, name: str, flag: str) -> bool:
         if name not in self.schema.names:
             self.problems.append(f"There is no column {name!r}; give {flag} one of: {self.listing}.")
+        return name in self.schema.names
+
+    def text(self, name: str, flag: str, integers_too: bool = False) -> None:
+        if not self.present(name, flag):
             return
         column = self.schema.field(name).type
         # pandas types a column of nothing as float, so an empty table passes whatever it says.

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -84,13 +85,24 @@ def check_output(output: Path, inputs: Sequence[Path]) -> None:
         raise InputError(f"{output} exists and is not an earlier result. Choose a new or empty folder for --output.")
 
 
+def model_output(location: str | None) -> Path:
+    if location is None:
+        raise InputError("No output was given. Pass --output with a new folder for the model.")
+    output = local_path(location)
+    if output.exists() and not (output.is_dir() and not any(output.iterdir())):
+        raise InputError(f"{output} exists, and a model is never written over anything. Give --output a new folder.")
+    with _writing_to(output), tempfile.TemporaryFile(dir=output.parent):  # Better to learn it now than after training.
+        return output
+
+
 @contextmanager
-def building(output: Path) -> Iterator[Path]:
+def building(output: Path, tables: Sequence[str] = TABLES) -> Iterator[Path]:
     """A folder to write into, which takes the place of `output` unless the block fails."""
     fresh, old = _beside(output), _beside(output)
     with _writing_to(output):
-        for name in TABLES:
-            (fresh / name).mkdir(parents=True)
+        fresh.mkdir()
+        for name in tables:
+            (fresh / name).mkdir()
     try:
         yield fresh
         if output.exists():

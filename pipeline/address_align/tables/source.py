@@ -72,6 +72,12 @@ class Source:
     def first_row(self, index: int) -> int:
         return sum(piece.rows for piece in self.pieces[:index])
 
+    def read(self, columns: list[str]) -> pa.Table:
+        """Whole columns in this process, for the small tables that carry labels."""
+        names = list(dict.fromkeys(columns))
+        tables = [table for piece in self.pieces for table in piece.read(names)]
+        return pa.concat_tables(tables) if tables else self.schema.empty_table().select(names)
+
     def value(self, column: str, row: int) -> object:
         for piece in self.pieces:
             if row < piece.rows:

@@ -1,17 +1,18 @@
 """Fitting the cross-encoder to labelled pairs."""
 
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import torch
+from torch.nn.functional import cross_entropy
 from tqdm import tqdm
 
-from address_align.scoring.encoding import UNKNOWN, Encoded
+from address_align.scoring.encoding import UNKNOWN, Encoded, batches_by_length
 from address_align.scoring.lexicon import Lexicon
-from address_align.scoring.screen import unpack_agreement
 from address_align.training.network import CrossEncoder
 
 _BATCH = 128
@@ -22,43 +23,47 @@ class Examples:
     """Screened pairs. A row of `targets` is a probability for each relation, or ones at the two that a label allows."""
 
     encoded: Encoded
-    agreement: np.ndarray
     targets: np.ndarray
     chances: np.ndarray  # of being drawn in an epoch; above 1, a pair is drawn more than once
 
     @classmethod
-    def of(cls, pairs: pa.Table, lexicon: Lexicon, targets: np.ndarray, chances: np.ndarray) -> "Examples":
-        return cls(Encoded(pairs, lexicon), unpack_agreement(pairs), targets, chances)
+    def of(cls, pairs: pa.Table, lexicon: Lexicon, targets: np.ndarray) -> "Examples":
+        return cls(Encoded(pairs, lexicon), targets.astype(np.float32), np.ones(len(pairs)))
 
-    def inputs(self, rows: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        return torch.from_numpy(self.encoded.tokens(rows)).long(), torch.from_numpy(self.agreement[rows])
+    def inputs(self, rows: np.ndarray, device: torch.device | str = "cpu") -> tuple[torch.Tensor, torch.Tensor]:
+        tokens, agreement = (torch.from_numpy(array).to(device) for array in self.encoded.feed(rows).values())
+        return tokens, agreement
+
+    def in_order(self, size: int) -> Iterator[np.ndarray]:
+        return batches_by_length(self.encoded.lengths, np.arange(len(self.targets)), size)
 
     def epoch(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
         draws = np.floor(self.chances + rng.random(len(self.chances))).astype(int)
-        batches = list(self.encoded.batches(rng.permutation(np.repeat(np.arange(len(draws)), draws)), _BATCH))
+        drawn = rng.permutation(np.repeat(np.arange(len(draws)), draws))
+        batches = list(batches_by_length(self.encoded.lengths, drawn, _BATCH))
         return (batches[i] for i in rng.permutation(len(batches)))
 
 
-def fit(
-    network: CrossEncoder, examples: Examples, epochs: int, rate: float = 2e-3, seed: int = 0, hide: float = 0.25
-) -> None:
-    rng = np.random.default_rng(seed)
+def _loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    """Where a label allows two relations, the model's own belief shares it between them."""
+    either = targets.sum(-1, keepdim=True) > 1.5
+    shared = torch.where(either, (logits.detach() + targets.log()).softmax(-1), targets)
+    return cross_entropy(logits, shared, reduction="sum")
+
+
+def fit(network: CrossEncoder, examples: Examples, epochs: int, rate: float, seed: int = 0, hide: float = 0.1) -> None:
+    """`hide` is the share of characters hidden, so that the model leans on match flags, not on names learnt by heart."""
+    rng, device = np.random.default_rng(seed), network.offsets.device
     batches = [rows for _ in range(epochs) for rows in examples.epoch(rng)]
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / math.ceil(len(batches) / 20), 1 - step / len(batches))
     )
     network.train()
-    for rows in tqdm(batches, "train", unit="batch", mininterval=30):
-        tokens, agreement = examples.inputs(rows)
-        # Hidden characters make the model lean on the match flags, not on names that it has learnt by heart.
-        tokens[..., 0].masked_fill_(torch.rand(tokens.shape[:2]) < hide, UNKNOWN)
-        logits = network(tokens, agreement)
-        # Where a label allows two relations, the model's own belief shares it between them.
-        targets = torch.from_numpy(examples.targets[rows])
-        either = targets.sum(-1, keepdim=True) > 1.5
-        targets = torch.where(either, (logits.detach() + targets.log()).softmax(-1), targets)
-        loss = torch.nn.functional.cross_entropy(logits, targets, reduction="sum") / _BATCH
+    for rows in tqdm(batches, "train", unit="batch", disable=not sys.stderr.isatty()):
+        tokens, agreement = examples.inputs(rows, device)
+        tokens[..., 0].masked_fill_(torch.rand(tokens.shape[:2], device=device) < hide, UNKNOWN)
+        loss = _loss(network(tokens, agreement), torch.from_numpy(examples.targets[rows]).to(device)) / _BATCH
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
@@ -69,7 +74,23 @@ def fit(
 
 @torch.no_grad()
 def predict(network: CrossEncoder, examples: Examples) -> np.ndarray:
-    probabilities = np.zeros((len(examples.agreement), 3), np.float32)
-    for rows in examples.encoded.batches(np.arange(len(probabilities)), 256):
-        probabilities[rows] = network(*examples.inputs(rows)).softmax(-1).numpy()
+    probabilities = np.zeros((len(examples.targets), 3), np.float32)
+    for rows in examples.in_order(256):
+        probabilities[rows] = network(*examples.inputs(rows, network.offsets.device)).softmax(-1).cpu().numpy()
     return probabilities
+
+
+def calibrate(network: CrossEncoder, examples: Examples) -> None:
+    """Fit a temperature and an offset for each relation to pairs that were not trained on, into the last layer."""
+    logits = torch.from_numpy(predict(network, examples)).clamp(min=1e-9).log()
+    targets, shift = torch.from_numpy(examples.targets), torch.zeros(4, requires_grad=True)
+    optimiser = torch.optim.Adam([shift], 0.03)
+    for _ in range(200):
+        optimiser.zero_grad()
+        # The penalty keeps a handful of pairs from moving the scores far.
+        (_loss(logits * shift[0].exp() + shift[1:], targets) + 5 * shift.square().sum()).backward()
+        optimiser.step()
+    with torch.no_grad():
+        last, found = network.last, shift.to(network.offsets.device)
+        last.weight *= found[0].exp()
+        last.bias.copy_(last.bias * found[0].exp() + found[1:])

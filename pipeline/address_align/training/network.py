@@ -1,8 +1,4 @@
-"""The cross-encoder, and its export to ONNX."""
-
-import logging
-import warnings
-from pathlib import Path
+"""The cross-encoder."""
 
 import torch
 from torch import nn
@@ -26,7 +22,7 @@ def tallies(tokens: torch.Tensor) -> torch.Tensor:
     marks = [torch.ones_like(rarity), (match >= 1).float(), (match >= 2).float(), (match >= 4) * rarity]
     marks += [(sound >= 2) * rarity, (sound < 2) * rarity]
     # Padding has kind 0, so that slot is free to hold each side's totals.
-    slots = torch.arange(CHANNELS["kind"])
+    slots = torch.arange(CHANNELS["kind"], device=tokens.device)
     of_kind = (kind[..., None] == slots) | (slots == 0)
     groups = torch.cat([of_kind & (side == number)[..., None] for number in (1, 2)], -1).float()
     sums = groups.transpose(1, 2) @ torch.stack(marks, -1)
@@ -54,7 +50,7 @@ class CrossEncoder(nn.Module):
     offsets: torch.Tensor
     state_offsets: torch.Tensor
 
-    def __init__(self, characters: int, width: int, layers: int) -> None:
+    def __init__(self, characters: int, width: int = 64, layers: int = 2) -> None:
         super().__init__()
         sizes = torch.tensor([0, *CHANNELS.values()])
         self.register_buffer("offsets", sizes.cumsum(0)[:-1])
@@ -68,7 +64,8 @@ class CrossEncoder(nn.Module):
         self.neighbours = nn.Linear(3 * width, width)
         self.layers = nn.ModuleList(_Layer(width) for _ in range(layers))
         self.norm = nn.LayerNorm(width)
-        self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(4 * width, 2 * width), nn.ReLU(), nn.Linear(2 * width, 3))
+        self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(4 * width, 2 * width), nn.ReLU())
+        self.last = nn.Linear(2 * width, 3)
 
     def forward(self, tokens: torch.Tensor, agreement: torch.Tensor) -> torch.Tensor:
         side = tokens[..., -1:]
@@ -86,37 +83,4 @@ class CrossEncoder(nn.Module):
             x = layer(x, hidden.transpose(1, 2)[:, None])
         x = self.norm(x)
         means = [(x * part).sum(1) / part.sum(1).clamp(min=1) for part in (first, second)]
-        return self.head(torch.cat([*means, (x + hidden).amax(1).clamp(min=-10), states], -1))
-
-
-def export(network: CrossEncoder, path: Path) -> None:
-    graph = _Probabilities(network).eval()
-    example = (
-        torch.ones(2, 8, 1 + len(CHANNELS), dtype=torch.int32),
-        torch.zeros(2, len(Agreement._fields), dtype=torch.int32),
-    )
-    pairs, length = torch.export.Dim("pairs"), torch.export.Dim("length")
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            graph,
-            example,
-            input_names=["tokens", "agreement"],
-            output_names=["probabilities"],
-            dynamic_shapes=({0: pairs, 1: length}, {0: pairs}),
-            opset_version=18,
-            verbose=False,
-        )
-    assert program is not None
-    for node in program.model.graph:
-        node.metadata_props.clear()  # Stack traces, with the paths of the machine that trained it.
-    program.save(path, external_data=False)
-
-
-class _Probabilities(nn.Module):
-    def __init__(self, network: CrossEncoder) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, tokens: torch.Tensor, agreement: torch.Tensor) -> torch.Tensor:
-        return self.network(tokens, agreement).softmax(-1)
+        return self.last(self.head(torch.cat([*means, (x + hidden).amax(1).clamp(min=-10), states], -1)))

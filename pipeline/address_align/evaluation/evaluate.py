@@ -1,0 +1,136 @@
+"""The whole of `align eval`: a run, its figures against the labels, and the stage that lost each missed pair."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from address_align.address.normalise import clean
+from address_align.address.rules import Rule
+from address_align.api import dedupe, open_source
+from address_align.errors import InputError
+from address_align.evaluation.measures import Quality, cluster_quality, scorer_figures, split_pairs, threshold_for
+from address_align.scoring.decision import SAME, Scorer, mergeable
+from address_align.scoring.model import RELATIONS, Model
+from address_align.scoring.screen import screen_texts
+from address_align.settings import Settings
+from address_align.tables import folder
+from address_align.tables.columns import AddressColumns, ColumnCheck
+from address_align.tables.labels import allowed_relations, read_labelled_pairs
+from address_align.tables.source import Source
+
+STAGES = ("blocking", "rule", "model", "clustering")
+MOST_ERRORS = 20_000  # of each kind; past that, a uniform sample
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    quality: dict[str, Quality]
+    scorer: dict[str, float]
+    missed: int
+    wrong: int
+    errors: pd.DataFrame
+    threshold: tuple[float, Quality] | None
+
+    @property
+    def lost(self) -> dict[str, int]:
+        shares = self.errors.stage[self.errors.error == "missed"].value_counts(normalize=True)
+        return {stage: round(shares.get(stage, 0) * self.missed) for stage in STAGES}
+
+
+class _Run:
+    """Some addresses deduplicated, and the means to ask about any pair of them."""
+
+    def __init__(self, addresses: "pd.Series[str]", settings: Settings) -> None:
+        self.addresses, self.settings = addresses.reset_index(drop=True), settings
+        self.scorer = Scorer(Model.load(settings.model, settings.weights), settings.threshold)
+        with tempfile.TemporaryDirectory() as scratch:
+            mine = {"output": scratch + "/run", "address_column": "address", "id_column": None, "column_prefix": ""}
+            result = dedupe(pd.DataFrame({"address": self.addresses}), **settings.model_dump() | mine)
+            self.entity, self.pairs = result.records.entity_id.to_numpy(), result.pairs
+
+    def decide(self, a: np.ndarray, b: np.ndarray) -> pd.DataFrame:
+        """What the rules and the model say of these rows, whether or not the run compared them."""
+        sides = [pa.chunked_array([pa.array(self.addresses.iloc[rows], pa.large_string())]) for rows in (a, b)]
+        decided = self.scorer(screen_texts(sides[0], sides[1], self.settings.level)).to_pandas()
+        return decided.assign(entity_a=self.entity[a], entity_b=self.entity[b])
+
+    def errors(self, decided: pd.DataFrame) -> pd.DataFrame:
+        """Pairs that the run got wrong, each with the stage to blame."""
+        merged, same = decided.entity_a == decided.entity_b, decided.relation == SAME
+        apart = self.pairs[self.pairs.kept_apart.notna()]
+        refused = set(map(frozenset, zip(apart.entity_id_a, apart.entity_id_b, strict=True)))
+        was_refused = np.array([frozenset(p) in refused for p in zip(decided.entity_a, decided.entity_b, strict=True)], bool)
+        # Where the run agrees with the pair's own verdict, the verdict is at fault.
+        blame = [(merged == same) & (decided.rule == Rule.MODEL), merged == same, merged | was_refused]
+        return pd.DataFrame(
+            {
+                "a": decided.address_a,
+                "b": decided.address_b,
+                "error": np.where(merged, "wrong_merge", "missed"),
+                "stage": np.select(blame, ["model", "rule", "clustering"], "blocking"),
+                "score": decided.score,
+                "relation": np.array(RELATIONS)[decided.relation],
+                "decided_by": np.array([rule.name.lower() for rule in Rule])[decided.rule],
+            }
+        )
+
+
+def _against_pairs(source: Source, settings: Settings) -> Evaluation:
+    labelled = read_labelled_pairs(source, settings)
+    index, addresses = pd.factorize(pd.concat([labelled.a, labelled.b]))
+    run = _Run(pd.Series(addresses), settings)
+    decided = run.decide(*np.split(index, 2))
+    true, merged = (labelled.label == "same").to_numpy(), (decided.entity_a == decided.entity_b).to_numpy()
+    score = decided.score.to_numpy()
+    return Evaluation(
+        quality={"pairwise": Quality.of(true, merged)},
+        scorer=scorer_figures(allowed_relations(labelled.label), score, decided.relation.to_numpy()),
+        missed=int((true & ~merged).sum()),
+        wrong=int((merged & ~true).sum()),
+        errors=run.errors(decided[true != merged]),
+        threshold=threshold_for(true, mergeable(decided["rule"].to_numpy(), score), settings.precision),
+    )
+
+
+def _against_truth(source: Source, column: str, settings: Settings) -> Evaluation:
+    columns = AddressColumns.find(source.schema, source.rows, settings, added=[])
+    check = ColumnCheck(source.schema, source.rows)
+    check.present(column, "--truth-column")
+    check.finish()
+    table = source.read([*columns.address, column])
+    truth = pd.factorize(pd.Series(list(map(repr, table[column].to_pylist()))))[0]
+    known = ~table[column].is_null(nan_is_null=True).to_numpy()
+    if len(set(truth[known])) in (known.sum(), 1):
+        raise InputError(f"Column {column!r} must give some rows one value and others another. Give the rows of a place one value.")
+    # Rows without a truth take part in the run, since they can chain and confuse, but are not judged.
+    run = _Run(columns.addresses(table).to_pandas(), settings)
+    rows, found = np.flatnonzero(known), pd.factorize(run.entity)[0]
+    *missed, missed_count = split_pairs(truth[rows], found[rows], MOST_ERRORS)
+    *wrong, wrong_count = split_pairs(found[rows], truth[rows], MOST_ERRORS)
+    truth_of = dict(zip(map(clean, run.addresses[known]), truth[rows], strict=True))
+    scored = run.pairs.assign(x=run.pairs.a.map(truth_of), y=run.pairs.b.map(truth_of)).dropna(subset=["x", "y"])
+    rules = scored.decided_by.map(lambda name: Rule[name.upper()]).to_numpy(int)
+    return Evaluation(
+        quality=dict(zip(("pairwise", "B-cubed"), cluster_quality(truth[rows], found[rows]), strict=True)),
+        scorer={},
+        missed=missed_count,
+        wrong=wrong_count,
+        errors=run.errors(run.decide(*rows[np.concatenate([missed, wrong], axis=1)])),
+        threshold=threshold_for((scored.x == scored.y).to_numpy(), mergeable(rules, scored.score.to_numpy()), settings.precision),
+    )
+
+
+def evaluate(settings: Settings) -> tuple[Evaluation, Path]:
+    """The figures, and the file of errors that was written."""
+    source = open_source(settings.input, settings)
+    default = folder.default_output(source.name).with_suffix(".errors.parquet")
+    output = folder.local_path(settings.output or str(default))
+    with folder.building_file(output, source.files) as fresh:
+        truth = settings.truth_column
+        evaluation = _against_pairs(source, settings) if truth is None else _against_truth(source, truth, settings)
+        evaluation.errors.to_parquet(fresh, index=False)
+    return evaluation, output

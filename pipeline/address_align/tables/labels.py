@@ -1,0 +1,54 @@
+"""Reading a user's labelled pairs."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from address_align.errors import InputError
+from address_align.scoring.model import RELATIONS
+from address_align.settings import Settings
+from address_align.tables.columns import ColumnCheck, as_text
+from address_align.tables.source import Source
+
+NOT_SAME = "related|different"
+_SPELLINGS = {
+    "same": "same exact exact_match match duplicate 1 1.0 true yes 是 相同 完全匹配",
+    "related": "related partial partial_match 部分匹配",
+    "different": "different none not_match 不同 不匹配",
+    NOT_SAME: "0 0.0 false no 否",
+}
+_LABELS = {spelling: label for label, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+
+
+def label_of(value: object) -> str | None:
+    return None if value is None else _LABELS.get(str(value).strip().lower().replace(" ", "_"))
+
+
+def allowed_relations(labels: "pd.Series[str]") -> np.ndarray:
+    """For each label, such as `same` or `related|different`, a one at each relation that it allows."""
+    return np.stack([labels.str.contains(relation) for relation in RELATIONS], axis=1).astype(np.float32)
+
+
+def read_labelled_pairs(source: Source, settings: Settings) -> pd.DataFrame:
+    """Columns a, b and label. There are `same` pairs and others."""
+    check = ColumnCheck(source.schema, source.rows)
+    usual = [name for name in ("label", "relation") if name in source.schema.names]
+    column = settings.label_column or next(iter(usual), "label")
+    check.text(settings.a_column, "--a-column")
+    check.text(settings.b_column, "--b-column")
+    check.present(column, "--label-column")
+    check.finish()
+    table = source.read([settings.a_column, settings.b_column, column])
+    values = table[column].to_pylist()
+    labels = list(map(label_of, values))
+    if None in labels:
+        row = labels.index(None)
+        raise InputError(
+            f"Column {column!r} has {values[row]!r} in row {row + 1}, one of {labels.count(None):,} that are no label. "
+            "Use same, related and different, or 1 and 0."
+        )
+    same = labels.count("same")
+    if same in (0, len(labels)):
+        raise InputError(f"{same:,} of the {len(labels):,} pairs are labelled same. Label some of each kind.")
+    sides = [as_text(table[name]).fill_null("") for name in (settings.a_column, settings.b_column)]
+    return pa.table([*sides, labels], ["a", "b", "label"]).to_pandas()

@@ -1,0 +1,145 @@
+"""The whole of `align train`."""
+
+import os
+import random
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import torch
+
+from address_align.address.normalise import clean
+from address_align.api import open_source
+from address_align.arrays import digests
+from address_align.errors import InputError
+from address_align.evaluation.measures import scorer_figures
+from address_align.scoring.decision import Scorer
+from address_align.scoring.lexicon import Lexicon
+from address_align.scoring.model import Model
+from address_align.scoring.screen import screen_texts
+from address_align.scoring.session import Predictor
+from address_align.settings import Settings
+from address_align.tables import folder
+from address_align.tables.columns import AddressColumns
+from address_align.tables.labels import allowed_relations, read_labelled_pairs
+from address_align.training.fitting import Examples, calibrate, fit
+from address_align.training.network import CrossEncoder
+from address_align.training.storage import load_network, save_network
+from address_align.training.variations import Variations, latin_pairs, thinned
+
+FEWEST_PAIRS = 50
+FEWEST_ADDRESSES = 100
+MOST_ADDRESSES = 100_000  # More are sampled.
+
+
+@dataclass(frozen=True)
+class Training:
+    folder: Path
+    held_out: int
+    labels: str
+    before: dict[str, float]
+    after: dict[str, float]
+
+
+def _screened(frame: pd.DataFrame, settings: Settings) -> pa.Table:
+    a, b = (pa.chunked_array([pa.array(frame[side].tolist(), pa.string())]) for side in "ab")
+    return screen_texts(a, b, settings.level)
+
+
+def _device(wanted: str) -> str:
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device cuda was asked for, but PyTorch sees no GPU. Check nvidia-smi, or pass --device cpu.")
+    return "cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+def _split(pairs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Seven tenths to train, one to calibrate and two to test. Pairs with one first address stay together."""
+    tenth = digests(map(clean, pairs.a)) % 10
+    train, calibration, test = pairs[tenth < 7], pairs[tenth == 7], pairs[tenth > 7]
+    if len(pairs) < FEWEST_PAIRS or any((part.label == "same").nunique() < 2 for part in (train, test)):
+        raise InputError(
+            f"{len(pairs):,} pairs, {(pairs.label == 'same').sum():,} of them same, are too few to train on and hold "
+            f"some out. Give at least {FEWEST_PAIRS}, with twenty or more of each kind."
+        )
+    return train, calibration, test
+
+
+def _unlabelled(settings: Settings) -> list[str]:
+    if settings.addresses is None:
+        return []
+    source = open_source(settings.addresses, settings)
+    columns = AddressColumns.find(source.schema, source.rows, settings, added=[])
+    texts = sorted(set(columns.addresses(source.read(columns.address)).to_pylist()))
+    if len(texts) < FEWEST_ADDRESSES:
+        raise InputError(f"{settings.addresses} has {len(texts)} distinct addresses. Give {FEWEST_ADDRESSES} or more.")
+    return random.Random(0).sample(texts, min(len(texts), MOST_ADDRESSES))
+
+
+def _generated(addresses: list[str]) -> pd.DataFrame:
+    count = min(2 * len(addresses), 150_000)
+    rows = [*Variations(addresses, seed=0).pairs(count), *latin_pairs(count // 30, seed=0)]
+    return pd.DataFrame(rows, columns=["a", "b", "label"])
+
+
+def _examples(
+    labelled: pd.DataFrame, generated: pd.DataFrame, teacher: Model | None, lexicon: Lexicon, settings: Settings
+) -> Examples:
+    """Generated pairs keep what the model knew. A teacher labels thinned copies of the user's pairs, or else those."""
+    rng, asked = random.Random(0), pd.concat([labelled] * 2) if len(labelled) else generated
+    asked = asked.head(len(asked) if teacher else 0)
+    asked = asked.assign(a=thinned(asked.a, rng), b=thinned(asked.b, rng))
+    frame = pd.concat([labelled, generated, asked])
+    pairs, targets = _screened(frame, settings), allowed_relations(frame.label)
+    if teacher:
+        first = len(frame) - len(asked)
+        device = "cuda" if settings.device == "cuda" else "cpu"
+        targets[first:] = Predictor(teacher, device, threads=os.cpu_count() or 1)(pairs.slice(first))
+    examples = Examples.of(pairs, lexicon, targets)
+    if len(labelled):  # However many pairs were generated, the user's own count for more.
+        examples.chances[len(labelled) : len(labelled) + len(generated)] = min(len(labelled) / max(len(generated), 1), 1)
+    return examples
+
+
+def _figures(model: Model, test: pd.DataFrame, settings: Settings) -> dict[str, float]:
+    decided = Scorer(model, settings.threshold)(_screened(test, settings))
+    return scorer_figures(allowed_relations(test.label), decided["score"].to_numpy(), decided["relation"].to_numpy())
+
+
+def train(settings: Settings) -> Training:
+    if settings.input is None and settings.addresses is None:
+        raise InputError("Nothing to learn from. Pass labelled pairs with --input, addresses with --addresses, or both.")
+    if settings.from_scratch and settings.model is not None:
+        raise InputError("--from-scratch starts from no model. Leave out --model.")
+    output, device = folder.model_output(settings.output), _device(settings.device)
+    base = None if settings.from_scratch else Model.load(settings.model)
+    network = load_network(base) if base else None
+    teacher = None if settings.teacher is None else Model.load(settings.teacher, settings.weights)
+    addresses = _unlabelled(settings)
+    if settings.input is None:
+        # Held-out pairs come from addresses that training never sees.
+        test, addresses = _generated(addresses[: len(addresses) // 10]), addresses[len(addresses) // 10 :]
+        labelled = calibration = test.head(0)
+    else:
+        labelled, calibration, test = _split(read_labelled_pairs(open_source(settings.input, settings), settings))
+        addresses += dict.fromkeys([*labelled.a, *labelled.b][:MOST_ADDRESSES])
+    generated = _generated(addresses)
+    if not (test.label == "same").any():
+        raise InputError(f"Too few rows of {settings.addresses} name a road or a place. Check --address-column.")
+
+    torch.manual_seed(0)
+    lexicon = base.lexicon if base else Lexicon.of(pa.array(list(map(clean, addresses))), characters=3000)
+    network = (network or CrossEncoder(len(lexicon.characters) + 2)).to(device)
+    examples = _examples(labelled, generated, teacher, lexicon, settings)
+    print(f"Training on {device} with {len(labelled):,} labelled pairs, {len(examples.targets):,} in all.", file=sys.stderr)
+    if not base and len(labelled):
+        fit(network, Examples.of(_screened(generated, settings), lexicon, allowed_relations(generated.label)), 1, 3e-3)
+    fit(network, examples, settings.epochs, rate=7e-4 if base else 3e-3, hide=0.25 if len(labelled) else 0.1)
+    if len(calibration):
+        calibrate(network, Examples.of(_screened(calibration, settings), lexicon, allowed_relations(calibration.label)))
+    before = _figures(base, test, settings) if base else {}
+    with folder.building(output, tables=()) as fresh:
+        save_network(network.cpu(), lexicon, fresh)
+    labels = "labelled" if settings.input else "generated"
+    return Training(output, len(test), labels, before, _figures(Model.load(output), test, settings))
