@@ -122,9 +122,7 @@ def main() -> None:
 
     taught = pa.concat_tables([sources["ccks"], sources["unlabelled"]])
     votes = [
-        kept(
-            args.work / f"teacher-{member}.parquet", partial(teach, member, sources, taught, lexicon)
-        ).to_pandas()
+        kept(args.work / f"teacher-{member}.parquet", partial(teach, member, sources, taught, lexicon)).to_pandas()
         for member in range(1 + TEACHER_NETWORKS)
     ]
     soft = (0.4 * votes[0] + 0.6 * np.mean(votes[1:], axis=0)).to_numpy() * [SAME_ODDS, 1, 1]

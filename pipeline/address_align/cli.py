@@ -22,7 +22,9 @@ _OPTIONS = {
     ),
     "model": click.option("--model", metavar="DIR", help="A model folder.  [default: the bundled model]"),
     "weights": click.option(
-        "--weights", type=click.Choice(["fp32", "fp16", "int8"]), help="Which graph of an exported model.  [default: fp32]"
+        "--weights",
+        type=click.Choice(["fp32", "fp16", "int8"]),
+        help="Which graph of an exported model.  [default: fp32]",
     ),
     "address_column": click.option(
         "--address-column", metavar="NAME", multiple=True, help="Repeat it to join columns.  [default: found by name]"

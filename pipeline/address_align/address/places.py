@@ -93,7 +93,9 @@ def _names(parts: Parts, site: str) -> tuple[str, str]:
         tenant = [place.pop()]
     if site:
         place.insert(0, site)
-    elif parts.segments and _URBAN_COMMUNITY.search(parts.village) and parts.segments[-1][1].endswith(parts.village[-3:]):
+    elif (
+        parts.segments and _URBAN_COMMUNITY.search(parts.village) and parts.segments[-1][1].endswith(parts.village[-3:])
+    ):
         place.append(_stem(parts.village)[-5:])
     return " ".join(filter(None, map(distinctive, place))), " ".join(filter(None, map(distinctive, tenant)))
 

@@ -61,5 +61,7 @@ def sketch(places: pa.Table, traits: Traits, shards: np.ndarray) -> np.ndarray:
     hashed = mix(features[shared])
     for bits in (hashed >> 16 * slot for slot in range(_SLOTS)):
         signs = (bits >> 15 & 1) * 2 - 1
-        np.add.at(vectors, (rows[shared], bits % DIMENSIONS), (signs * weights[shared] / _SLOTS**0.5).astype(np.float32))
+        np.add.at(
+            vectors, (rows[shared], bits % DIMENSIONS), (signs * weights[shared] / _SLOTS**0.5).astype(np.float32)
+        )
     return vectors

@@ -63,7 +63,9 @@ class _Run:
         merged, same = decided.entity_a == decided.entity_b, decided.relation == SAME
         apart = self.pairs[self.pairs.kept_apart.notna()]
         refused = set(map(frozenset, zip(apart.entity_id_a, apart.entity_id_b, strict=True)))
-        was_refused = np.array([frozenset(p) in refused for p in zip(decided.entity_a, decided.entity_b, strict=True)], bool)
+        was_refused = np.array(
+            [frozenset(p) in refused for p in zip(decided.entity_a, decided.entity_b, strict=True)], bool
+        )
         # Where the run agrees with the pair's own verdict, the verdict is at fault.
         blame = [(merged == same) & (decided.rule == Rule.MODEL), merged == same, merged | was_refused]
         return pd.DataFrame(
@@ -105,7 +107,9 @@ def _against_truth(source: Source, column: str, settings: Settings) -> Evaluatio
     truth = pd.factorize(pd.Series(list(map(repr, table[column].to_pylist()))))[0]
     known = ~table[column].is_null(nan_is_null=True).to_numpy()
     if len(set(truth[known])) in (known.sum(), 1):
-        raise InputError(f"Column {column!r} must give some rows one value and others another. Give the rows of a place one value.")
+        raise InputError(
+            f"Column {column!r} must give some rows one value and others another. Give the rows of a place one value."
+        )
     # Rows without a truth take part in the run, since they can chain and confuse, but are not judged.
     run = _Run(columns.addresses(table).to_pandas(), settings)
     rows, found = np.flatnonzero(known), pd.factorize(run.entity)[0]
@@ -120,7 +124,9 @@ def _against_truth(source: Source, column: str, settings: Settings) -> Evaluatio
         missed=missed_count,
         wrong=wrong_count,
         errors=run.errors(run.decide(*rows[np.concatenate([missed, wrong], axis=1)])),
-        threshold=threshold_for((scored.x == scored.y).to_numpy(), mergeable(rules, scored.score.to_numpy()), settings.precision),
+        threshold=threshold_for(
+            (scored.x == scored.y).to_numpy(), mergeable(rules, scored.score.to_numpy()), settings.precision
+        ),
     )
 
 

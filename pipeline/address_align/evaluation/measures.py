@@ -86,7 +86,10 @@ def scorer_figures(allowed: np.ndarray, score: np.ndarray, relation: np.ndarray)
     true = allowed[:, 0] > 0
     same = Quality.of(true, relation == 0)
     figures = {"precision": same.precision, "recall": same.recall, "F1": same.f1}
-    figures |= {"average precision": average_precision(true, score), "calibration error": calibration_error(true, score)}
+    figures |= {
+        "average precision": average_precision(true, score),
+        "calibration error": calibration_error(true, score),
+    }
     if (allowed.sum(1) == 1).all() and allowed.any(0).all():
         figures["macro-F1"] = float(np.mean([Quality.of(allowed[:, r] > 0, relation == r).f1 for r in range(3)]))
     return figures

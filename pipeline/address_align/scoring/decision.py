@@ -40,6 +40,8 @@ class Scorer:
             probabilities[asked] = self.predict(pairs.filter(asked)).round(4)
         trust = np.select([np.isin(rules, _OPEN_TO_DOUBT), forbids_same(rules)], [_DOUBT, 0], 1)
         score = (probabilities[:, SAME] * trust).round(4)
-        relation = np.select([mergeable(rules, score) >= self.threshold, probabilities[:, DIFFERENT] > 0.5], [SAME, DIFFERENT], RELATED)
+        relation = np.select(
+            [mergeable(rules, score) >= self.threshold, probabilities[:, DIFFERENT] > 0.5], [SAME, DIFFERENT], RELATED
+        )
         decided = pairs.drop_columns(_MODEL_INPUTS).append_column("score", [score])
         return decided.append_column("relation", [relation.astype(np.uint8)])

@@ -69,9 +69,10 @@ def _load_mgeo(folder: Path, config: dict[str, Any]) -> tuple[Any, Any, list[str
     _refuse_missing([name for name in ("classifier.bias",) if name not in weights])
     shape = {key: config[key] for key in _BERT_KEYS if key in config}
     shape |= {"num_hidden_layers": config["fusion_layer"], "num_labels": len(weights["classifier.bias"])}
-    network = transformers.BertForSequenceClassification(transformers.BertConfig(**shape, attn_implementation="eager"))
+    shape["attn_implementation"] = "eager"
+    network = transformers.BertForSequenceClassification(transformers.BertConfig(**shape))
     _refuse_missing(network.load_state_dict(weights, strict=False).missing_keys)
-    return network, transformers.BertTokenizerFast.from_pretrained(folder), _mgeo_labels(folder)
+    return network, transformers.BertTokenizer.from_pretrained(folder), _mgeo_labels(folder)
 
 
 def _load_transformers(name: str) -> tuple[Any, Any, list[str]]:

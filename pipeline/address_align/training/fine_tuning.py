@@ -50,7 +50,9 @@ def _screened(frame: pd.DataFrame, settings: Settings) -> pa.Table:
 
 def _device(wanted: str) -> str:
     if wanted == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda was asked for, but PyTorch sees no GPU. Check nvidia-smi, or pass --device cpu.")
+        raise InputError(
+            "--device cuda was asked for, but PyTorch sees no GPU. Check nvidia-smi, or pass --device cpu."
+        )
     return "cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu"
 
 
@@ -98,7 +100,9 @@ def _examples(
         targets[first:] = Predictor(teacher, device, threads=os.cpu_count() or 1)(pairs.slice(first))
     examples = Examples.of(pairs, lexicon, targets)
     if len(labelled):  # However many pairs were generated, the user's own count for more.
-        examples.chances[len(labelled) : len(labelled) + len(generated)] = min(len(labelled) / max(len(generated), 1), 1)
+        examples.chances[len(labelled) : len(labelled) + len(generated)] = min(
+            len(labelled) / max(len(generated), 1), 1
+        )
     return examples
 
 
@@ -109,7 +113,9 @@ def _figures(model: Model, test: pd.DataFrame, settings: Settings) -> dict[str, 
 
 def train(settings: Settings) -> Training:
     if settings.input is None and settings.addresses is None:
-        raise InputError("Nothing to learn from. Pass labelled pairs with --input, addresses with --addresses, or both.")
+        raise InputError(
+            "Nothing to learn from. Pass labelled pairs with --input, addresses with --addresses, or both."
+        )
     if settings.from_scratch and settings.model is not None:
         raise InputError("--from-scratch starts from no model. Leave out --model.")
     output, device = folder.model_output(settings.output), _device(settings.device)
@@ -132,7 +138,10 @@ def train(settings: Settings) -> Training:
     lexicon = base.lexicon if base else Lexicon.of(pa.array(list(map(clean, addresses))), characters=3000)
     network = (network or CrossEncoder(len(lexicon.characters) + 2)).to(device)
     examples = _examples(labelled, generated, teacher, lexicon, settings)
-    print(f"Training on {device} with {len(labelled):,} labelled pairs, {len(examples.targets):,} in all.", file=sys.stderr)
+    print(
+        f"Training on {device} with {len(labelled):,} labelled pairs, {len(examples.targets):,} in all.",
+        file=sys.stderr,
+    )
     if not base and len(labelled):
         fit(network, Examples.of(_screened(generated, settings), lexicon, allowed_relations(generated.label)), 1, 3e-3)
     fit(network, examples, settings.epochs, rate=7e-4 if base else 3e-3, hide=0.25 if len(labelled) else 0.1)

@@ -52,7 +52,7 @@ def _loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
 
 
 def fit(network: CrossEncoder, examples: Examples, epochs: int, rate: float, seed: int = 0, hide: float = 0.1) -> None:
-    """`hide` is the share of characters hidden, so that the model leans on match flags, not on names learnt by heart."""
+    """A share `hide` of the characters is hidden, so that the model cannot learn names by heart."""
     rng, device = np.random.default_rng(seed), network.offsets.device
     batches = [rows for _ in range(epochs) for rows in examples.epoch(rng)]
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
