@@ -72,6 +72,8 @@ def test_parts(text, parts):
         (None, "empty", "empty"),
         (" \u3000\n", "empty", "empty"),
         ("不详", "vague", "vague"),
+        ("门店自提", "vague", "vague"),
+        ("南京市鼓楼区菜鸟驿站", "vague", "vague"),
         ("N/A", "vague", "vague"),
         ("13800000000", "vague", "vague"),
         ("灌云县同兴镇", "vague", "vague"),

@@ -67,6 +67,7 @@ def test_order_files_batches_and_workers_change_nothing(result, sample, tmp_path
     for number, rows in enumerate(np.array_split(np.arange(len(sample)), 3)):
         shuffled.iloc[rows].to_parquet(tmp_path / f"in/{number}.parquet", index=False, row_group_size=100)
     (tmp_path / "in/_SUCCESS").touch()
+    (tmp_path / "in/0.errors.parquet").touch()
     other = dedupe(tmp_path / "in", id_column="id", partition_rows=300, batch_size=3, workers=1)
     for name in ("records", "entities", "pairs"):
         pd.testing.assert_frame_equal(in_order(getattr(other, name)), in_order(getattr(result, name)))

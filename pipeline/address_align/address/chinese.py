@@ -7,7 +7,7 @@ from address_align.address.normalise import HAN, NUMERALS, arabic_numbers
 from address_align.address.parts import DOOR_KINDS, NAME_KINDS, Kind, Parts
 
 _UNIT_WORDS = {
-    Kind.BUILDING: "号楼 #楼 号栋 号幢 #栋 #幢 号座 栋 幢 座 号厂房 号公寓",
+    Kind.BUILDING: "号楼 #楼 号栋 号幢 #栋 #幢 号座 栋 幢 座 塔 号厂房 号公寓",
     Kind.UNIT: "单元 号单元 梯 号梯 门栋 门洞",
     Kind.FLOOR: "层 楼层",
     Kind.ROOM: "室 房 号房 号室 房间 号房间 户 间 号铺 铺 卡 档 号商铺",
@@ -28,6 +28,8 @@ _TOKEN = re.compile(
 )
 _BRACKETED_UNIT = re.compile(r"\((栋|幢|座|单元|层|号|室|楼|房)\)")
 _BRACKETED_IN_COMPANY = re.compile(r"\((\w{2,4})\)(?=有限|股份)")
+_DIGIT_OF = {"O": "0", "I": "1", "II": "2", "III": "3", "IV": "4", "V": "5"}
+_LETTERS_FOR_DIGITS = re.compile(r"(?<=\d)O(?=\d)|(?<![A-Z\d])(?:I{1,3}|IV|V)(?=期)")
 _SEPARATORS = re.compile(
     rf"(?:[^\w#\-、/.]|_|(?<![A-Z\d号{NUMERALS}])[-、/.]|[-、/.](?![A-Z\d{NUMERALS}]))+|(?<=[{HAN}])#"
 )
@@ -36,6 +38,7 @@ _DASH_AS_ONE = re.compile(r"(?<=\d)(?:一(?=\d)| ?-+ ?(?=\d)|_(?=\d))")
 _MINUS_FLOOR = re.compile(r"(?<![A-Z\d])-(?=\d[层楼])")
 _ZEROS = re.compile(r"(?<![\d.])0+(?=\d)")
 _ROOM_CODE = re.compile(r"[A-Z]{0,2}\d{3,5}[A-Z]?")
+_UNIT_NEXT = re.compile(r" ?\d{1,2}(?:单元|门|层)")
 _FILLING = re.compile(r"[东西南北中左右前后起数侧边面端头首第半附套]+")
 _CITY_ZONE = re.compile(
     "(?:国家级?|市)?(?:高新|经济|技术|产业|经开|开发)+区|(?:.[东西南北]|[东西南北].|天府|两江|滨海)?新区|.*(?:自贸|自由贸易|试验|示范).*区|.*片区"
@@ -56,6 +59,7 @@ def tidy(text: str) -> str:
     """Upper case, with one space for any punctuation that is not inside a number."""
     text = _BRACKETED_UNIT.sub(r"\1", text.upper().replace("·", ""))
     text = _BRACKETED_IN_COMPANY.sub(r"\1", text)
+    text = _LETTERS_FOR_DIGITS.sub(lambda match: _DIGIT_OF[match[0]], text)
     text = _MINUS_FLOOR.sub("负", _DASH_AS_ONE.sub("-", text))
     return _SEPARATORS.sub(" ", text).strip()
 
@@ -194,12 +198,19 @@ class _Reader:
         else:
             self.door_code(code)
 
-    def code(self, code: str, unit: str, door_follows: bool) -> None:
+    def is_building(self, code: str, after: str) -> bool:
+        """5楼 is a floor, but in the north 安贞西里12楼502 and 劲松705楼 are buildings."""
+        if not code[-1].isdigit():
+            return True
+        room = re.match(r" ?(\d{3,4})", after)
+        other_floor = room and not room[1].startswith(code) and not re.search("[厦楼心场]$", self.last_name)
+        return not self.indoors and bool(re.fullmatch(r"\d{3}", code) or _UNIT_NEXT.match(after) or other_floor)
+
+    def code(self, code: str, unit: str, after: str) -> None:
         parts = self.parts
         kind = _UNITS.get(unit) or _UNITS.get(unit[:-1])
         if unit == "楼":
-            is_building = not code[-1].isdigit() or (door_follows and not self.indoors)
-            kind = Kind.BUILDING if is_building else Kind.FLOOR
+            kind = Kind.BUILDING if self.is_building(code, after) else Kind.FLOOR
         elif unit == "门" and self.indoors:
             kind = Kind.ROOM if self.last in DOOR_KINDS else Kind.UNIT
         elif not unit and re.fullmatch(r"B?\d{1,2}F|F\d{1,2}", code) and self.last not in DOOR_KINDS:
@@ -222,7 +233,7 @@ class _Reader:
         elif kind == Kind.ROOM:
             self.door_code(code)
         else:
-            self.add(kind, code.replace("地下", "负"))
+            self.add(kind, re.sub("^(?:地下|B)", "负", code) if kind == Kind.FLOOR else code)
 
     def in_a_name(self, before: str, token: re.Match[str], after: str) -> bool:
         """Whether a code with no unit belongs to a name, as in 风情100国际公寓 and TCL大厦."""
@@ -261,9 +272,9 @@ def read_chinese(parts: Parts, body: str) -> None:
         elif token["storey"]:
             reader.add(Kind.FLOOR, {"首层": "1", "地下室": "负1"}.get(token["storey"], token["storey"][0]))
         elif token["side"]:
-            reader.code(token["side"], token["side_unit"], door_follows=True)
+            reader.code(token["side"], token["side_unit"], after)
         else:
             code = token["code"] + (token["suffix"] or "").removesuffix("号")
             code = _ZEROS.sub("", re.sub("(?<=.)号?[-之附]", "-", code).replace("号", ""))
-            reader.code(code, token["unit"] or "", door_follows=bool(re.match(r" ?\d{1,2}(?:单元|门|层)", after)))
+            reader.code(code, token["unit"] or "", after)
     reader.text(body[done:])

@@ -10,7 +10,7 @@ _STREET_TYPES = {
 }  # fmt: skip
 _SHORT = _STREET_TYPES | {
     "NORTH": "N", "SOUTH": "S", "EAST": "E", "WEST": "W", "NORTHEAST": "NE", "NORTHWEST": "NW", "SOUTHEAST": "SE",
-    "SOUTHWEST": "SW",
+    "SOUTHWEST": "SW", "FIRST": "1ST", "SECOND": "2ND", "THIRD": "3RD", "FOURTH": "4TH", "FIFTH": "5TH", "SIXTH": "6TH",
 }  # fmt: skip
 _CODE = r"(\w*\d[\w-]*|[A-Z]\b)"
 _LABELLED = (
@@ -35,7 +35,7 @@ def read_generic(parts: Parts, text: str) -> None:
         parts.number, parts.road = street[1], street[2]
         parts.segments[:0] = [(Kind.ROAD, parts.road), (Kind.NUMBER, parts.number)]
         # What is left is mostly a town and a postcode, which must not tie two house numbers together.
-        parts.area = " ".join(f"{text[: street.start()]} {text[street.end() :]}".split())
+        parts.area = " ".join(f"{text[street.end() :]} {text[: street.start()]}".split())
         parts.segments += [(Kind.AREA, parts.area)] * bool(parts.area)
         return
     parts.number = "-".join(_NUMBER.findall(text))

@@ -9,9 +9,10 @@ _PLACE = (
     "大厦|大楼|广场|小区|花园|花苑|家园|嘉园|佳园|公寓|新村|山庄|公馆|华庭|名城|商城|市场|中心|别墅|家属院|家属楼|家属区|"
     "宿舍|写字楼|综合楼|商住楼|商务楼|住宅楼|住宅区|生活区|居住区|大学|学院|中学|小学|医院|苑"
 )
+_CHAIN = "店|银行|支行|超市|营业厅|药房|驿站|宾馆|肯德基|麦当劳|星巴克|必胜客|中国移动|中国联通|中国电信|中国邮政"
 _TENANT = (
-    "公司|店|厂|超市|商行|商铺|银行|支行|分行|营业厅|营业部|经营部|门市部|事务所|合作社|餐厅|饭馆|宾馆|网吧|药房|诊所|"
-    "办公室|工作室|驿站|委员会|村委会|居委会|管理处|服务部|服务站"
+    "公司|厂|商行|商铺|分行|营业部|经营部|门市部|事务所|合作社|餐厅|饭馆|网吧|诊所|"
+    f"{_CHAIN}|办公室|工作室|委员会|村委会|居委会|管理处|服务部|服务站"
 )
 _AREA = (
     "经济技术开发区|经济开发区|开发区|高新区|经开区|工业园区|产业园区|科技园区|工业区|工业园|工业小区|科技园|软件园|创业园|产业园|物流园|产业区|集聚区|集中区|"
@@ -52,6 +53,7 @@ REMARK = re.compile(
 _JOINER = re.compile("^(?:[与及号]|和(?=..+[路街道]$)|路?口(?=..)|路[东西南北](?=[^路街]{2}))")
 _IS_PLACE = re.compile(rf"(?:{_PLACE}|[园城里庭府湾居阁轩楼院坊])$")
 _IS_TENANT = re.compile(rf"(?:{_TENANT})$")
+_IS_CHAIN = re.compile(rf"(?:{_CHAIN})$")
 _IS_HAMLET = re.compile(rf".{{1,3}}{_HAMLET}")
 _IS_RURAL_HAMLET = re.compile(rf".{{1,3}}(?:{_HAMLET}|{_RURAL_HAMLET})")
 _GENERIC = re.compile(
@@ -63,7 +65,8 @@ _GENERIC = re.compile(
 PLACEHOLDER = re.compile(
     "(?:(?:地址|住址|信息|详细地址)?(?:不详|不明|未知|暂无|没有|无|待定|待补充?|待填写?|未填写?|未提供|保密|其[它他]|同上|空白?|测试|略|缺失?|不知道)"
     "(?:地址|住址|信息)?|[市县]?城区|县城|城内|市区|境内|辖区|镇区|集镇|街上|场镇|驻地|政府驻地|"
-    "NULL|NONE|NAN|NIL|N ?/? ?A|UNKNOWN|TBD|TEST|[X0 -])*+"
+    "(?:门店|客户|到店|上门)?自[提取]|虚拟商品|无需(?:物流|配送|发货)|公司|单位|家里|学校|菜鸟驿站|快递柜|"
+    "NO ADDRESS|NOT (?:PROVIDED|AVAILABLE|GIVEN)|ADDRESS|NULL|NONE|NAN|NIL|N ?/? ?A|UNKNOWN|TBD|TEST|[X0 -])*+"
 )
 
 
@@ -73,6 +76,11 @@ def is_place(name: str) -> bool:
 
 def is_tenant(name: str) -> bool:
     return bool(_IS_TENANT.search(name))
+
+
+def is_chain(name: str) -> bool:
+    """A kind of business that has branches of one name all over a city."""
+    return bool(_IS_CHAIN.search(name))
 
 
 def is_hamlet(name: str, rural: bool) -> bool:

@@ -83,9 +83,8 @@ class _Run:
 
 def _against_pairs(source: Source, settings: Settings) -> Evaluation:
     labelled = read_labelled_pairs(source, settings)
-    index, addresses = pd.factorize(pd.concat([labelled.a, labelled.b]))
-    run = _Run(pd.Series(addresses), settings)
-    decided = run.decide(*np.split(index, 2))
+    run = _Run(pd.concat([labelled.a, labelled.b]), settings)
+    decided = run.decide(*np.arange(2 * len(labelled)).reshape(2, -1))
     true, merged = (labelled.label == "same").to_numpy(), (decided.entity_a == decided.entity_b).to_numpy()
     score = decided.score.to_numpy()
     return Evaluation(

@@ -104,6 +104,9 @@ def _files(location: str) -> tuple[list[Path], Path | None]:
         # As in Spark and Hive, names that start with _ or . are not data.
         visible = (file for file in folder.rglob("*") if not any(p[0] in "._" for p in file.relative_to(folder).parts))
         files.update(filter(Path.is_file, visible))
+    if ".aligned" not in str(path.resolve()):
+        # By default, results and error files are written beside their input.
+        files = {f for f in files if ".aligned/" not in f.as_posix() and not f.name.endswith(".errors.parquet")}
     if not files:
         found = "holds no files" if matches else "does not exist"
         raise InputError(f"The input {location} {found}. Give a Parquet file, a folder of them or a glob.")

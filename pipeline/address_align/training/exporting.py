@@ -123,7 +123,7 @@ def export(settings: Settings) -> tuple[Path, dict[str, int], dict[str, float]]:
         (fresh / "tokenizer.json").write_bytes(definition)
         Manifest(kind="transformers").write(fresh)
         for weights, tolerance in TOLERANCES.items():
-            found = Predictor(Model.load(fresh, weights), threads=os.cpu_count() or 1)(pairs)
+            found = Predictor(Model.load(fresh, weights), threads=torch.get_num_threads())(pairs)
             drifts[weights] = float(abs(found - expected).max())
             if not drifts[weights] <= tolerance:
                 raise InputError(

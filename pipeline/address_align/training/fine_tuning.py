@@ -1,6 +1,5 @@
 """The whole of `align train`."""
 
-import os
 import random
 import sys
 from dataclasses import dataclass
@@ -60,6 +59,8 @@ def _split(pairs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFram
     """Seven tenths to train, one to calibrate and two to test. Pairs with one first address stay together."""
     tenth = digests(map(clean, pairs.a)) % 10
     train, calibration, test = pairs[tenth < 7], pairs[tenth == 7], pairs[tenth > 7]
+    held_out = set(map(frozenset, zip(test.a, test.b, strict=True)))  # The model reads (b, a) as (a, b).
+    train = train[[frozenset(pair) not in held_out for pair in zip(train.a, train.b, strict=True)]]
     if len(pairs) < FEWEST_PAIRS or any((part.label == "same").nunique() < 2 for part in (train, test)):
         raise InputError(
             f"{len(pairs):,} pairs, {(pairs.label == 'same').sum():,} of them same, are too few to train on and hold "
@@ -85,6 +86,16 @@ def _generated(addresses: list[str]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["a", "b", "label"])
 
 
+def _predictor(teacher: Model, wanted: str) -> Predictor:
+    try:
+        return Predictor(teacher, _device(wanted), threads=torch.get_num_threads())
+    except InputError as error:
+        if wanted != "auto":
+            raise
+        print(f"The teacher runs on the CPU. {error}", file=sys.stderr)
+        return Predictor(teacher, threads=torch.get_num_threads())
+
+
 def _examples(
     labelled: pd.DataFrame, generated: pd.DataFrame, teacher: Model | None, lexicon: Lexicon, settings: Settings
 ) -> Examples:
@@ -96,8 +107,7 @@ def _examples(
     pairs, targets = _screened(frame, settings), allowed_relations(frame.label)
     if teacher:
         first = len(frame) - len(asked)
-        device = "cuda" if settings.device == "cuda" else "cpu"
-        targets[first:] = Predictor(teacher, device, threads=os.cpu_count() or 1)(pairs.slice(first))
+        targets[first:] = _predictor(teacher, settings.device)(pairs.slice(first))
     examples = Examples.of(pairs, lexicon, targets)
     if len(labelled):  # However many pairs were generated, the user's own count for more.
         examples.chances[len(labelled) : len(labelled) + len(generated)] = min(
@@ -145,7 +155,7 @@ def train(settings: Settings) -> Training:
     if not base and len(labelled):
         fit(network, Examples.of(_screened(generated, settings), lexicon, allowed_relations(generated.label)), 1, 3e-3)
     fit(network, examples, settings.epochs, rate=7e-4 if base else 3e-3, hide=0.25 if len(labelled) else 0.1)
-    if len(calibration):
+    if len(calibration) >= FEWEST_PAIRS:
         calibrate(network, Examples.of(_screened(calibration, settings), lexicon, allowed_relations(calibration.label)))
     before = _figures(base, test, settings) if base else {}
     with folder.building(output, tables=()) as fresh:
