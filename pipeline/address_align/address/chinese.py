@@ -21,7 +21,7 @@ _CODE = r"(?:[A-Z]{0,3}\d[A-Z\d]*|[A-Z]{1,2}(?![A-Z]))"
 _TOKEN = re.compile(
     rf"(?P<bearing>{words.BEARING})"
     rf"|第?(?<![A-Z\d])(?P<code>(?:地下|负|[甲乙丙丁附副特])?{_CODE}(?:(?:[、/.甲乙丙]|号?[-之附]|号、){_CODE})*(?![A-Z\d]))"
-    rf"(?![路街](?![坊区])|大街|[国省县乡村]道|号(?:线|(?:规划)?路(?![东西南北])|[出入]?口|门(?![面市脸头店]))|[社门]路|[世村中])(?P<unit>(?:{_UNIT})(?<!房(?=[产地]))(?<!门(?=[面市脸头店诊]))(?<!社(?=区))(?<!铺(?=[面位]))[栋幢]?)?"
+    rf"(?![路街](?![坊区])|大街|[国省县乡村]道|号(?:[线桥]|(?:规划)?路(?![东西南北])|[出入]?口|门(?![面市脸头店]))|[社门]路|[世村中])(?P<unit>(?:{_UNIT})(?<!房(?=[产地]))(?<!门(?=[面市脸头店诊]))(?<!社(?=区))(?<!铺(?=[面位]))[栋幢]?)?"
     rf"(?P<suffix>(?:之|(?<![层楼栋幢座])附)\d+(?![\d层楼栋幢室单])号?|(?<=号)[甲乙丙丁](?![{HAN}\dA-Z]))?"
     r"|(?<!集)(?P<side>[东西南北]{1,2}|中|[甲乙丙丁])(?P<side_unit>区(?![政域])|栋|幢|座|单元|户|楼(?![村镇乡]))"
     r"|(?P<storey>首层|夹层|顶层|地下室)"
@@ -141,6 +141,7 @@ class _Reader:
             parts.segments[-1] = (Kind.ROAD, parts.segments[-1][1] + lane)
             field = "crossing" if parts.crossing else "road"
             setattr(parts, field, getattr(parts, field) + lane)
+            self.last_name += lane
         else:
             self.add(Kind.PHASE, lane)
 
@@ -151,9 +152,10 @@ class _Reader:
             self.add(Kind.ROAD, self.retract())  # 体育东45号
         elif kind == Kind.BEARING and len(name) == 1 and parts.road:
             code = self.retract() + code  # 解放路北5号 is not 解放路南5号
-        if parts.crossing and self.last == Kind.ROAD and not parts.number:
-            *others, numbered = parts.crossing.split()
-            parts.road, parts.crossing = numbered, " ".join([parts.road, *others])
+        if parts.crossing and self.last == Kind.ROAD and not parts.number and self.last_name != parts.road:
+            roads = [parts.road, *parts.crossing.split()]
+            parts.road = self.last_name if self.last_name in roads else roads[-1]
+            parts.crossing = " ".join(road for road in roads if road != parts.road)
         self.add(Kind.NUMBER, code)
 
     def door_code(self, code: str) -> None:

@@ -24,7 +24,7 @@ _OUTLYING = {
     500101, 500102, 500110, 500111, *range(500114, 500200),
 }  # fmt: skip
 _BESIDE = re.compile("对[面过]|隔壁|旁")
-_URBAN_COMMUNITY = re.compile(f"(?:社区|[{NUMERALS}]村)$")  # Last in an address, it is named as an estate is.
+_URBAN_COMMUNITY = re.compile(f"(?:社区|[{NUMERALS}东西南北]村)$")  # These can be estates' names.
 _CROSSING_WORDS = re.compile("(?:十字|交叉|交汇|交界|交会|交接|相交|交|路口|口|处|向|往|行|约| )+")
 
 
@@ -64,7 +64,7 @@ def _spot(parts: Parts, roads: Iterable[str], bearing: str) -> str:
     return f"{wide[-1][0]}{stem(wide[-1][1])}|{bearing}" if wide else ""
 
 
-def _names(parts: Parts, site: str) -> tuple[str, str]:
+def _names(parts: Parts, site: str, level: MatchLevel) -> tuple[str, str]:
     """What is distinctive in the place's name and in the tenant's."""
     place, tenant = parts.place.split(), parts.tenant.split()
     for landmark in parts.landmarks() if parts.bearing else ():
@@ -75,10 +75,10 @@ def _names(parts: Parts, site: str) -> tuple[str, str]:
         tenant = [place.pop()]
     if site:
         place.insert(0, site)
-    elif (
-        parts.segments and _URBAN_COMMUNITY.search(parts.village) and parts.segments[-1][1].endswith(parts.village[-3:])
-    ):
-        place.append(stem(parts.village)[-5:])
+    elif level == "building" and _URBAN_COMMUNITY.search(parts.village) and not parts.township.endswith(("镇", "乡")):
+        named_last = parts.segments[-1][1].endswith(parts.village[-3:])
+        if named_last or not (parts.number or place or tenant):
+            place.append(stem(parts.village)[-5:])
     return " ".join(filter(None, map(distinctive, place))), " ".join(filter(None, map(distinctive, tenant)))
 
 
@@ -103,7 +103,7 @@ def _flags(parts: Parts) -> str:
         # A name follows the house number.
         "N": parts.number and not NAME_KINDS.isdisjoint(kinds[kinds.index(Kind.NUMBER) :]),
         # Its name ties nothing: it is a chain's, or in closing brackets, where landmarks and office codes also go.
-        "B": all(name in aside or (parts.number and is_chain(name)) for name in names),
+        "B": names and all(name in aside or (parts.number and is_chain(name)) for name in names),
     }
     return "".join(letter for letter, holds in flags.items() if holds)
 
@@ -133,7 +133,7 @@ def match_keys(parts: Parts, level: MatchLevel) -> dict[str, str]:
     crossing = _road(parts.crossing.partition(" ")[0])[0]
     township, village = stem(parts.township), _village(parts)
     number, building = _number_and_building(parts, site, level)
-    place, tenant = _names(parts, site)
+    place, tenant = _names(parts, site, level)
     names = f"{parts.place}{parts.tenant}".replace(" ", "")
     bearing = _CROSSING_WORDS.sub("", parts.bearing)
     roads = sorted((road, crossing)) if not parts.number else (road, "")

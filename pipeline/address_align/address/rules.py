@@ -98,9 +98,10 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
     unlike_names = differ.name & (overlap(t.names[a], t.names[b])[1] < 2)
     unlike_tenants = np.minimum(tenant_in_a[1], tenant_in_b[1]) < 2
     one_room = equal(t.door) & both(t.has_room)
-    may_be_gate = t.through_road & ((level == "building") | (t.building > 0) | (t.door > 0))
+    may_be_gate = t.road_type > 0 if level == "building" else t.through_road & ((t.building > 0) | (t.door > 0))
     inner_number = (t.number > 0) & t.has_name & ~t.named_last & ~may_be_gate  # 钢材市场西场2号
     pinpoints = (t.number > 0) | t.has_name
+    quarters = same_house & ~either(t.named_last)  # Names before one street address may be those of its quarter.
     two_towns = both(t.rural_township) & ~(same_house & agree.name)
     same_spot = both(t.spot > 0) & equal(t.spot)
     same_text = equal(t.identity) & ((parts.road == State.NEITHER) | same_road)
@@ -118,7 +119,8 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
         Rule.OTHER_PHASE: unequal_part(parts.phase),
         Rule.OTHER_BUILDING: unequal_part(parts.building),
         Rule.OTHER_TENANT: differ.tenant & unlike_tenants & ~one_room,
-        Rule.OTHER_NAME: (unlike_names & both(t.has_place)) | (differ.name_numbers & (agree.name | ~same_house)),
+        Rule.OTHER_NAME: (unlike_names & both(t.has_place) & ~quarters)
+        | (differ.name_numbers & (agree.name | ~same_house)),
         Rule.WIDER_PLACE: ~both(pinpoints) & ~same_text & ~same_spot,
         Rule.NOTHING_SHARED: ~(same_house | agree.name | same_text | same_spot),
         Rule.SAME_PARTS: same_text

@@ -85,7 +85,7 @@ def is_chain(name: str) -> bool:
 
 def is_hamlet(name: str, rural: bool) -> bool:
     """李家湾 is a hamlet in the country, while in town such a name is an estate's."""
-    return bool((_IS_RURAL_HAMLET if rural else _IS_HAMLET).fullmatch(name))
+    return bool((_IS_RURAL_HAMLET if rural else _IS_HAMLET).fullmatch(name)) and not name.endswith("新村")
 
 
 @lru_cache(maxsize=1 << 16)
