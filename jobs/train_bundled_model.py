@@ -8,6 +8,7 @@ the weak and generated pairs. Each step is kept in --work, so a stopped job goes
 
 import argparse
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -32,13 +33,13 @@ BERT = "google-bert/bert-base-chinese"
 TEACHER_NETWORKS = 2
 # A CCKS query comes with five candidates, so `same` is rarer there than among a table's candidates.
 SAME_ODDS = 1.7
-# For each source, how to make it and how often a pair of it is drawn in an epoch.
-SOURCES: dict[str, tuple[Callable[[Path], pa.Table], float]] = {
-    "ccks": (training_pairs.ccks, 1.5),
-    "unlabelled": (training_pairs.ccks_unlabelled, 1.0),
-    "shenzhen": (training_pairs.shenzhen, 0.5),
-    "estates": (training_pairs.estates, 0.22),
-    "generated": (partial(training_pairs.generated, count=150_000), 0.4),
+# For each source, how to make it, and how often a pair of it is drawn: in the main epochs, and in the last.
+SOURCES: dict[str, tuple[Callable[[Path], pa.Table], float, float]] = {
+    "ccks": (training_pairs.ccks, 1.5, 1.0),
+    "unlabelled": (training_pairs.ccks_unlabelled, 1.0, 1.0),
+    "shenzhen": (training_pairs.shenzhen, 0.5, 0.2),
+    "estates": (training_pairs.estates, 0.22, 0.06),
+    "generated": (partial(training_pairs.generated, count=150_000), 0.4, 0.12),
 }
 
 
@@ -117,7 +118,7 @@ def main() -> None:
     args.work.mkdir(parents=True, exist_ok=True)
     lexicon = lexicon_of(args.data)
     sources = {
-        name: kept(args.work / f"{name}.parquet", partial(make, args.data)) for name, (make, _) in SOURCES.items()
+        name: kept(args.work / f"{name}.parquet", partial(make, args.data)) for name, (make, *_) in SOURCES.items()
     }
 
     taught = pa.concat_tables([sources["ccks"], sources["unlabelled"]])
@@ -129,9 +130,12 @@ def main() -> None:
 
     pairs = examples(pa.concat_tables(sources.values()), lexicon)
     pairs.targets[: len(taught)] = soft / soft.sum(1, keepdims=True)
-    pairs.chances = np.concatenate([np.full(len(sources[name]), chance) for name, (_, chance) in SOURCES.items()])
+    main_chances, last_chances = np.repeat(
+        [chances for _, *chances in SOURCES.values()], list(map(len, sources.values())), axis=0
+    ).T
     network = new_network(lexicon, 64, 2, seed=0)
-    fit(network, pairs, args.epochs, rate=3e-3, hide=0.05)
+    fit(network, replace(pairs, chances=main_chances), args.epochs, rate=3e-3, hide=0.05)
+    fit(network, replace(pairs, chances=last_chances), epochs=1, rate=1e-3, seed=1, hide=0.3)
     args.output.mkdir(parents=True, exist_ok=True)
     save_network(network, lexicon, args.output)
 

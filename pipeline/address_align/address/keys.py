@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from address_align.address.normalise import NUMERALS, to_digits
-from address_align.address.parts import NAME_KINDS, Kind, MatchLevel, Parts
+from address_align.address.parts import DOOR_KINDS, NAME_KINDS, Kind, MatchLevel, Parts
 from address_align.address.sounds import by_sound
 from address_align.address.words import distinctive, is_chain, is_tenant
 
@@ -62,6 +62,12 @@ def _spot(parts: Parts, roads: Iterable[str], bearing: str) -> str:
         return "|".join((*roads, bearing))
     wide = [(kind, name) for kind, name in parts.segments if kind in (Kind.ROAD, Kind.VILLAGE, Kind.AREA)]
     return f"{wide[-1][0]}{stem(wide[-1][1])}|{bearing}" if wide else ""
+
+
+def _ending(parts: Parts) -> str:
+    """The end of the last thing that an address names, unless that is a road or a number."""
+    named = [(kind, name) for kind, name in parts.segments if kind != Kind.REMARK and kind not in DOOR_KINDS]
+    return by_sound(named[-1][1][-3:]) if named and named[-1][0] in (*NAME_KINDS, Kind.VILLAGE, Kind.AREA) else ""
 
 
 def _names(parts: Parts, site: str, level: MatchLevel) -> tuple[str, str]:
@@ -162,4 +168,5 @@ def match_keys(parts: Parts, level: MatchLevel) -> dict[str, str]:
         "flags": _flags(parts),
         "identity": "|".join((locator, number and parts.number, names, bearing)),  # all but divisions and building
         "spot": _spot(parts, roads, bearing),
+        "ending": _ending(parts) if level == "building" else "",
     }

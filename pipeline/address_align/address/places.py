@@ -17,7 +17,7 @@ SHOWN_COLUMNS = (*SHOWN, "division_code")
 RULE_COLUMNS = (
     "status", "division_code", "cities", "district", "township_key", "village_key", "road_key", "road_type",
     "crossing_key", "number_key", "phase_key", "building_key", "door_key", "locator", "place_name", "tenant_name",
-    "name_numbers", "flags", "identity", "spot",
+    "name_numbers", "flags", "identity", "spot", "ending",
 )  # fmt: skip
 MODEL_COLUMNS = ("text", "kinds")
 _TEXT_COLUMNS = ("address", "granularity", "terms", *MODEL_COLUMNS, *SHOWN, *RULE_COLUMNS)

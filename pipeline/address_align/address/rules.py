@@ -101,9 +101,11 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
     may_be_gate = t.road_type > 0 if level == "building" else t.through_road & ((t.building > 0) | (t.door > 0))
     inner_number = (t.number > 0) & t.has_name & ~t.named_last & ~may_be_gate  # 钢材市场西场2号
     pinpoints = (t.number > 0) | t.has_name
+    same_ending = both(t.ending > 0) & equal(t.ending)
+    one_village = same_ending & agree.village & ~both(t.number > 0)  # A village lies along several roads.
     quarters = same_house & ~either(t.named_last)  # Names before one street address may be those of its quarter.
     two_towns = both(t.rural_township) & ~(same_house & agree.name)
-    same_spot = both(t.spot > 0) & equal(t.spot)
+    same_spot = (both(t.spot > 0) & equal(t.spot)) | (same_ending & ~both(pinpoints))
     same_text = equal(t.identity) & ((parts.road == State.NEITHER) | same_road)
 
     conditions = {
@@ -113,7 +115,9 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
         Rule.OTHER_COUNTY: differ.county & ~both(t.urban),
         Rule.OTHER_TOWNSHIP: differ.township & (two_towns | both(t.has_village) | ~both(pinpoints)),
         Rule.OTHER_VILLAGE: differ.village & (both(t.rural_village) | ~(agree.road | agree.name)),
-        Rule.OTHER_ROAD: (differ.road | ((parts.road > State.ONE_SIDE) & agree.number & ~same_road)) & ~named_alike,
+        Rule.OTHER_ROAD: (differ.road | ((parts.road > State.ONE_SIDE) & agree.number & ~same_road))
+        & ~named_alike
+        & ~one_village,
         Rule.OTHER_NUMBER: (differ.number & ~tied) | ((parts.number == State.ONE_SIDE) & either(inner_number)),
         Rule.OTHER_DOOR: ~equal(t.door) & (level == "door"),
         Rule.OTHER_PHASE: unequal_part(parts.phase),

@@ -105,6 +105,7 @@ class Traits:
         self.door = _codes(places["door_key"])
         self.has_room = pc.match_substring_regex(places["door_key"], r"/[^/]*/.").to_numpy()
         self.locator, self.identity, self.spot = (_codes(places[name]) for name in ("locator", "identity", "spot"))
+        self.ending = _codes(places["ending"])
         names = pc.binary_join_element_wise(places["place_name"], places["tenant_name"], " ")
         self.names = _letters(pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(names), -_NAME_WIDTH), _NAME_WIDTH)
         self.tenant = _letters(places["tenant_name"], _NAME_WIDTH)
