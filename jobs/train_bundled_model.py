@@ -3,14 +3,14 @@
     python jobs/train_bundled_model.py --data DIR --work DIR [--output DIR]
 
 An ensemble learns from the labelled CCKS pairs and labels many more; one small network then learns from those and from
-the weak and generated pairs. Each step is kept in --work, so a stopped job goes on. Empty it after changing the parser.
+the weak and generated pairs. Pairs and votes are kept in --work for the next try; empty it after changing the parser.
 """
 
 import argparse
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import lightgbm
 import numpy as np
@@ -33,14 +33,29 @@ BERT = "google-bert/bert-base-chinese"
 TEACHER_NETWORKS = 2
 # A CCKS query comes with five candidates, so `same` is rarer there than among a table's candidates.
 SAME_ODDS = 1.7
-# For each source, how to make it, and how often a pair of it is drawn: in the main epochs, and in the last.
-SOURCES: dict[str, tuple[Callable[[Path], pa.Table], float, float]] = {
-    "ccks": (training_pairs.ccks, 1.5, 1.0),
-    "unlabelled": (training_pairs.ccks_unlabelled, 1.0, 1.0),
-    "shenzhen": (training_pairs.shenzhen, 0.5, 0.2),
-    "estates": (training_pairs.estates, 0.22, 0.06),
-    "generated": (partial(training_pairs.generated, count=150_000), 0.4, 0.12),
+SOURCES: dict[str, Callable[[Path], pa.Table]] = {
+    "ccks": training_pairs.ccks,
+    "unlabelled": training_pairs.ccks_unlabelled,
+    "shenzhen": training_pairs.shenzhen,
+    "estates": training_pairs.estates,
+    "generated": partial(training_pairs.generated, count=150_000),
 }
+
+
+class Phase(NamedTuple):
+    epochs: int
+    rate: float
+    hide: float
+    trees: float  # their share of the teacher's vote
+    chances: tuple[float, ...]  # how often a pair of each source is drawn in an epoch
+
+
+# The later phases hide more characters, which undoes what the first learnt by heart.
+PHASES = (
+    Phase(4, 3e-3, 0.05, 0.4, (1.5, 1, 0.5, 0.22, 0.4)),
+    Phase(1, 1e-3, 0.3, 0.4, (1, 1, 0.2, 0.06, 0.12)),
+    Phase(1, 1.5e-3, 0.4, 0.6, (1, 1, 0.2, 0.22, 0.15)),
+)
 
 
 def kept(path: Path, make: Callable[[], pa.Table]) -> pa.Table:
@@ -113,29 +128,24 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--output", type=Path, default=BUNDLED)
-    parser.add_argument("--epochs", type=int, default=4)
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     lexicon = lexicon_of(args.data)
-    sources = {
-        name: kept(args.work / f"{name}.parquet", partial(make, args.data)) for name, (make, *_) in SOURCES.items()
-    }
+    sources = {name: kept(args.work / f"{name}.parquet", partial(make, args.data)) for name, make in SOURCES.items()}
 
     taught = pa.concat_tables([sources["ccks"], sources["unlabelled"]])
     votes = [
         kept(args.work / f"teacher-{member}.parquet", partial(teach, member, sources, taught, lexicon)).to_pandas()
         for member in range(1 + TEACHER_NETWORKS)
     ]
-    soft = (0.4 * votes[0] + 0.6 * np.mean(votes[1:], axis=0)).to_numpy() * [SAME_ODDS, 1, 1]
 
     pairs = examples(pa.concat_tables(sources.values()), lexicon)
-    pairs.targets[: len(taught)] = soft / soft.sum(1, keepdims=True)
-    main_chances, last_chances = np.repeat(
-        [chances for _, *chances in SOURCES.values()], list(map(len, sources.values())), axis=0
-    ).T
     network = new_network(lexicon, 64, 2, seed=0)
-    fit(network, replace(pairs, chances=main_chances), args.epochs, rate=3e-3, hide=0.05)
-    fit(network, replace(pairs, chances=last_chances), epochs=1, rate=1e-3, seed=1, hide=0.3)
+    for number, phase in enumerate(PHASES):
+        soft = (phase.trees * votes[0] + (1 - phase.trees) * np.mean(votes[1:], axis=0)).to_numpy() * [SAME_ODDS, 1, 1]
+        pairs.targets[: len(taught)] = soft / soft.sum(1, keepdims=True)
+        pairs.chances = np.repeat(phase.chances, list(map(len, sources.values())))
+        fit(network, pairs, phase.epochs, phase.rate, seed=min(number, 1), hide=phase.hide)
     args.output.mkdir(parents=True, exist_ok=True)
     save_network(network, lexicon, args.output)
 

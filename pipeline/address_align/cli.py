@@ -18,7 +18,7 @@ _OPTIONS = {
         "--level", type=click.Choice(["door", "building"]), help="What counts as one place.  [default: door]"
     ),
     "threshold": click.option(
-        "--threshold", type=float, metavar="P", help="The least score that is `same`.  [default: 0.5]"
+        "--threshold", type=float, metavar="P", help="The least score that is `same`.  [default: 0.5; 0.4 at building]"
     ),
     "model": click.option("--model", metavar="DIR", help="A model folder.  [default: the bundled model]"),
     "weights": click.option(

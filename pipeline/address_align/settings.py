@@ -22,7 +22,8 @@ class Settings(BaseModel):
     id_column: str | None = None
     column_prefix: str = ""
     level: Literal["door", "building"] = "door"
-    threshold: float = Field(default=0.5, gt=0, le=1)
+    # Names vary more than numbers do, so at building level true pairs score lower.
+    threshold: float = Field(default_factory=lambda given: 0.5 if given.get("level") == "door" else 0.4, gt=0, le=1)
     merge_equal_vague: bool = False
     blocker: Literal["faiss", "simhash", "both"] = "faiss"
     neighbours: int = Field(default=10, ge=1, le=100)
@@ -61,7 +62,8 @@ def _validated(values: dict[str, Any], where: str) -> Settings:
     try:
         return Settings(**values)
     except ValidationError as error:
-        raise InputError("; ".join(_explain(problem) for problem in error.errors()) + f"{where}.") from None
+        problems = (problem for problem in error.errors() if problem["type"] != "default_factory_not_called")
+        raise InputError("; ".join(map(_explain, problems)) + f"{where}.") from None
 
 
 def _explain(problem: Any) -> str:

@@ -101,15 +101,22 @@ def _flags(parts: Parts) -> str:
     names = [name for kind, name in parts.segments if kind in NAME_KINDS]
     aside = parts.address.upper().partition("(")[2].removesuffix(")") if parts.road else ""
     aside = "" if ")" in aside else aside
+    named_last = parts.number and not NAME_KINDS.isdisjoint(kinds[kinds.index(Kind.NUMBER) :])
+
+    def ties_nothing(name: str) -> bool:
+        """A name in closing brackets, where landmarks and office codes also go; a chain's; or a quarter's."""
+        after_county = 0 <= parts.address.find(parts.region.county[:2] or "\n") < parts.address.find(name)
+        quarter = after_county and not named_last and len(name) <= 3 and distinctive(name) == name
+        return name in aside or bool(parts.number and (is_chain(name) or quarter))
+
     flags = {
         # an urban district, a rural township, and a village rather than an urban community
         "U": parts.region.county.endswith("区") and parts.region.county_code not in _OUTLYING,
         "R": parts.township.endswith(("镇", "乡", "苏木")),
         "V": "社区" not in parts.village and "居委" not in parts.village,
         # A name follows the house number.
-        "N": parts.number and not NAME_KINDS.isdisjoint(kinds[kinds.index(Kind.NUMBER) :]),
-        # Its name ties nothing: it is a chain's, or in closing brackets, where landmarks and office codes also go.
-        "B": names and all(name in aside or (parts.number and is_chain(name)) for name in names),
+        "N": named_last,
+        "B": names and all(map(ties_nothing, names)),
     }
     return "".join(letter for letter, holds in flags.items() if holds)
 
