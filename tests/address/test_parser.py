@@ -82,6 +82,8 @@ def test_parts(text, parts):
         ("郑州市高新技术产业开发区", "vague", "vague"),
         ("东台市三仓镇联北村五组", "vague", "ok"),
         ("南阳市青华镇高老家村李营", "vague", "ok"),
+        ("长春市长白公路零公里处", "vague", "ok"),
+        ("农安县烧锅镇革新村", "vague", "ok"),
         ("许昌市五一路中段", "vague", "ok"),
         ("郑州市航海路与大学路交叉口", "ok", "ok"),
         ("路" * (MAX_LENGTH + 1), "too_long", "too_long"),

@@ -40,7 +40,7 @@ def test_from_nothing_with_and_without_a_teacher(sample_path, tmp_path):
     taught = train(Settings(output=tmp_path / "taught", teacher=BUNDLED, **common))
     assert alone.before == {} and min(alone.after["F1"], taught.after["F1"]) > 0.8
     assert alone.after != taught.after
-    assert compare("杭州市翠柏路9号晴川花园", "杭州市翠柏路9号", model=alone.folder).relation == "same"
+    assert compare("杭州市翠柏路9号晴川花园3栋", "杭州市翠柏路9号3栋", model=alone.folder).relation == "same"
 
 
 def test_refusals(pairs, tmp_path):

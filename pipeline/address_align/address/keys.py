@@ -96,12 +96,13 @@ def _door(parts: Parts) -> str:
     return f"{parts.unit}/{floor}/{parts.room}" if parts.unit or floor or parts.room else ""
 
 
-def _flags(parts: Parts) -> str:
+def _flags(parts: Parts, level: MatchLevel) -> str:
     kinds = [kind for kind, _ in parts.segments]
     names = [name for kind, name in parts.segments if kind in NAME_KINDS]
     aside = parts.address.upper().partition("(")[2].removesuffix(")") if parts.road else ""
     aside = "" if ")" in aside else aside
-    named_last = parts.number and not NAME_KINDS.isdisjoint(kinds[kinds.index(Kind.NUMBER) :])
+    after_number = parts.segments[kinds.index(Kind.NUMBER) :] if parts.number else []
+    named_last = any(kind in NAME_KINDS and (distinctive(name) or level == "building") for kind, name in after_number)
 
     def ties_nothing(name: str) -> bool:
         """A name in closing brackets, where landmarks and office codes also go; a chain's; or a quarter's."""
@@ -172,7 +173,7 @@ def match_keys(parts: Parts, level: MatchLevel) -> dict[str, str]:
         "place_name": by_sound(place),
         "tenant_name": by_sound(tenant),
         "name_numbers": " ".join(sorted({to_digits(n) for n in _NAME_NUMBER.findall(names)})),
-        "flags": _flags(parts),
+        "flags": _flags(parts, level),
         "identity": "|".join((locator, number and parts.number, names, bearing)),  # all but divisions and building
         "spot": _spot(parts, roads, bearing),
         "ending": _ending(parts) if level == "building" else "",

@@ -92,9 +92,13 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
     same_street = same_road | (equal(t.locator) & (parts.road == State.NEITHER))
     same_house = agree.number & same_street
     # In 向阳新村6巷5号 the number lies within the named place, so the name cannot excuse another number.
-    # On a through road that can only be said of doors: 阳光花园 人民路5号 may be the estate's own number.
+    # But 阳光花园 人民路5号 may be the estate's own gate, unless that number is the finest door named.
     named_alike = agree.name & ~both(t.named_aside)
-    tied = named_alike & (either(t.named_last) | ~same_street | (both(t.through_road) & (level == "building")))
+    if level == "building":
+        gates = ~same_street | both(t.through_road)
+    else:
+        gates = ~same_street & both((t.building > 0) | (t.door > 0))
+    tied = named_alike & (either(t.named_last) | gates)
     unlike_names = differ.name & (overlap(t.names[a], t.names[b])[1] < 2)
     unlike_tenants = np.minimum(tenant_in_a[1], tenant_in_b[1]) < 2
     one_room = equal(t.door) & both(t.has_room)
