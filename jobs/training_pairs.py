@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from address_align.address.places import parse_places
 from address_align.address.rules import forbids_same
-from address_align.blocking.candidates import find_candidates
-from address_align.blocking.shards import Shards
+from address_align.blocking.candidates import candidates_among
 from address_align.scoring.screen import pair_table, screen_texts, verdicts
 from address_align.settings import Settings
 from address_align.training.variations import Variations, latin_pairs, thinned
@@ -20,7 +18,7 @@ CCKS_LABELS = {"exact": "same", "partial": "related", "none": "different"}
 
 
 def screened(frame: pd.DataFrame) -> pa.Table:
-    pairs = screen_texts(pa.chunked_array([frame.a.tolist()]), pa.chunked_array([frame.b.tolist()]), "building")
+    pairs = screen_texts(frame.a, frame.b, "building")
     return pairs.append_column("label", [frame.label.tolist()])
 
 
@@ -74,15 +72,12 @@ def _estate_labels(a: pd.DataFrame, b: pd.DataFrame) -> np.ndarray:
 
 def _city_pairs(city: pd.DataFrame) -> pa.Table:
     text = city.city + (city.address + city.name).where(city.index % 3 > 0, city.name + " " + city.address)
-    places = parse_places(text, "building").append_column("row", [np.arange(len(city))])
-    shards = Shards.of(places, "building")
-    nowhere = np.zeros(0, np.int64)
-    found = find_candidates(shards.route(places, nowhere, shards.stray_terms(nowhere)), Settings())
-    rules, states = verdicts(found.traits, found.left, found.right, "building")
-    rows = found.places["row"].to_numpy()
-    labels = _estate_labels(*(city.iloc[rows[side]].reset_index(drop=True) for side in (found.left, found.right)))
+    found = candidates_among(text.tolist(), Settings(level="building"))
+    rules, states = verdicts(found.traits, found.a, found.b, "building")
+    rows = found.places["text_number"].to_numpy()
+    labels = _estate_labels(*(city.iloc[rows[side]].reset_index(drop=True) for side in (found.a, found.b)))
     kept = (labels != "") & ~forbids_same(rules)
-    pairs = pair_table(found.places, found.left[kept], found.right[kept], rules[kept], states[kept])
+    pairs = pair_table(found.places, found.a[kept], found.b[kept], rules[kept], states[kept])
     return pairs.append_column("label", [pa.array(labels[kept].tolist(), pa.string())])
 
 

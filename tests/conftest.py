@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
+from address_align import dedupe
+
 ROOT = Path(__file__).parents[1]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -50,6 +52,19 @@ def align(tmp_path, align_command):
 
 
 @pytest.fixture(scope="session")
+def job():
+    """Runs a script of jobs/, which must succeed, and gives what it printed."""
+
+    def run(name, *arguments):
+        command = [sys.executable, ROOT / f"jobs/{name}.py", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
 def pair_quality():
     """Precision and recall over the pairs of rows that share a label."""
 
@@ -58,3 +73,24 @@ def pair_quality():
         return (sizes * (sizes - 1)).sum()
 
     return lambda truth, found: (pairs(truth, found) / pairs(found), pairs(truth, found) / pairs(truth))
+
+
+@pytest.fixture(scope="session")
+def in_order():
+    return lambda table: table.sort_values(list(table.columns), ignore_index=True)
+
+
+@pytest.fixture(scope="session")
+def usual(sample_path, tmp_path_factory):
+    """The sample's result from one uninterrupted run on one node."""
+    return dedupe(sample_path, output=tmp_path_factory.mktemp("usual"), id_column="id")
+
+
+@pytest.fixture(scope="session")
+def assert_usual(usual, in_order):
+    def check(folder, **options):
+        for name in ("records", "entities", "pairs", "changes", "aliases"):
+            found = pd.read_parquet(f"{folder}/{name}", **options)
+            pd.testing.assert_frame_equal(in_order(found), in_order(getattr(usual, name)))
+
+    return check

@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, Any
 from address_align.errors import AlignError, InputError
 
 if TYPE_CHECKING:
-    from address_align.api import dedupe
+    from address_align.api import dedupe, link
     from address_align.comparison import Comparison, compare
-    from address_align.result import Result
+    from address_align.result import LinkResult, Result
 
-__all__ = ["AlignError", "Comparison", "InputError", "Result", "compare", "dedupe"]
+__all__ = ["AlignError", "Comparison", "InputError", "LinkResult", "Result", "compare", "dedupe", "link"]
 
-_HOMES = {"dedupe": "api", "compare": "comparison", "Comparison": "comparison", "Result": "result"}
+_HOMES = {
+    "dedupe": "api", "link": "api", "compare": "comparison", "Comparison": "comparison",
+    "Result": "result", "LinkResult": "result",
+}  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:

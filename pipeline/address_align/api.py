@@ -5,23 +5,36 @@ import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
 
+from address_align.clustering.overrides import Overrides
 from address_align.errors import InputError
 from address_align.flows.progress import Progress
 from address_align.flows.runtime import ensure_ray
-from address_align.result import Result
+from address_align.result import LinkResult, Result
 from address_align.scoring.model import Model
 from address_align.settings import Settings, load_settings
 from address_align.tables import folder
 from address_align.tables.columns import AddressColumns, ColumnCheck
-from address_align.tables.results import RECORD_COLUMNS
-from address_align.tables.source import Source, from_path, from_table
+from address_align.tables.files import from_path
+from address_align.tables.labels import NO_RULINGS, read_rulings
+from address_align.tables.location import Location
+from address_align.tables.results import LINK_COLUMNS, RECORD_COLUMNS, SCORE_COLUMNS
+from address_align.tables.source import Source, from_table
+from address_align.tables.state import Previous
+from address_align.tables.workspace import Workspace
+
+if TYPE_CHECKING:
+    from address_align.flows.job import Job
 
 
 def open_source(data: Any, settings: Settings) -> Source:
@@ -46,40 +59,88 @@ def open_source(data: Any, settings: Settings) -> Source:
     raise InputError(f"Cannot read a {type(data).__name__}. Pass a path, a pandas or Arrow table, or a Ray Dataset.")
 
 
-def _output(data: Any, settings: Settings) -> Path:
+def _output(data: Any, settings: Settings) -> Location:
     if settings.output is not None:
-        return folder.local_path(settings.output)
+        return Location.of(settings.output)
     if isinstance(data, str | Path):
-        return folder.default_output(str(data)).resolve()
+        return folder.default_output(str(data))
     scratch = tempfile.mkdtemp(prefix="align-")
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-    return Path(scratch, "result")
+    return Location.of(scratch) / "result"
+
+
+@contextmanager
+def _job(work: Workspace, model: Model, settings: Settings, *sources: Source) -> Iterator["Job"]:
+    """Flows are imported only inside this block, since Ray reads its environment on import."""
+    ensure_ray(settings.ray_address, settings.workers)
+    from address_align.flows.engine import engine
+    from address_align.flows.job import Job
+
+    with engine(settings, Progress()) as ray_data:
+        yield Job(ray_data, work, model, settings, sum(source.rows for source in sources))
+    for source in sources:
+        source.confirm_unchanged()
+    work.confirm_lock()
+
+
+def _run_writer(command: str, source: Source, columns: AddressColumns, output: Location) -> Callable[..., dict]:
+    started = time.perf_counter()
+
+    def write(fresh: Location, job: "Job", outcome: dict[str, Any]) -> dict[str, Any]:
+        used = {"input": source.name, "output": str(output), "address_column": columns.address, "id_column": columns.id}
+        facts: dict[str, Any] = {
+            "command": command,
+            "version": version("address-align"),
+            "settings": job.settings.model_dump() | used,
+        }
+        facts |= outcome | {"model_fingerprint": job.model.fingerprint, "device": asdict(job.devices)}
+        facts |= {"stages": job.engine.progress.stages, "seconds": round(time.perf_counter() - started, 2)}
+        return folder.write_run(fresh, facts | {"finished_at": datetime.now(UTC).isoformat(timespec="milliseconds")})
+
+    return write
 
 
 def dedupe(data: Any, *, config: str | Path | None = None, **settings: Any) -> Result:
     """Give every row of `data` the id of the place that it names.
 
     `data` is a path, a pandas or Arrow table, or a Ray Dataset. `settings` are the keys of the config file, such as
-    `output`, `address_column`, `id_column` and `level`. Without `output`, a path's result lies beside it, and a
-    table's in a temporary folder that lasts as long as this process.
+    `output`, `address_column`, `id_column` and `level`; `overrides` may also be a table. Without `output`, a path's
+    result lies beside it, and a table's in a temporary folder that lasts as long as this process.
     """
-    started, chosen = time.perf_counter(), load_settings(config, **settings)
-    data = chosen.input if data is None else data
+    ruled = None if isinstance(settings.get("overrides"), str | Path) else settings.pop("overrides", None)
+    chosen = load_settings(config, **settings).model_copy(update={"accept": "same"})  # That key is for links.
+    data, ruled = chosen.input if data is None else data, chosen.overrides if ruled is None else ruled
     source = open_source(data, chosen)
     columns = AddressColumns.find(source.schema, source.rows, chosen, list(RECORD_COLUMNS))
-    model, output, progress = Model.load(chosen.model, chosen.weights), _output(data, chosen), Progress()
-    folder.check_output(output, source.files)
-    with folder.building(output) as fresh:
-        ensure_ray(chosen.ray_address, chosen.workers)
-        from address_align.flows import dedupe as flow  # Only now: Ray reads its environment on import.
-        from address_align.flows.engine import engine
+    overrides = Overrides.of(NO_RULINGS if ruled is None else read_rulings(open_source(ruled, chosen)), chosen.level)
+    model, output = Model.load(chosen.model, chosen.weights), _output(data, chosen)
+    write_run = _run_writer("run", source, columns, output)
+    with folder.building_result(output, "run", source.files) as (work, fresh):
+        previous = Previous.find(output, chosen)
+        with _job(work, model, chosen, source) as job:
+            from address_align.flows import dedupe as flow
 
-        with engine(chosen, progress) as ray_data:
-            outcome = flow.dedupe(ray_data, source, columns, model, chosen, fresh)
-        used = chosen.model_dump() | {"input": source.name, "output": str(output), "address_column": columns.address}
-        timing = {"stages": progress.stages, "seconds": round(time.perf_counter() - started, 2)}
-        run = folder.write_run(fresh, {"version": version("address-align"), "settings": used} | outcome | timing)
-    return Result(output, run)
+            outcome = flow.dedupe(job, source, columns, overrides, previous, fresh)
+        return Result(output, write_run(fresh, job, outcome))
+
+
+def link(data: Any, reference: Any, *, config: str | Path | None = None, **settings: Any) -> LinkResult:
+    """Give every row of `data` the best row of `reference`, or none. Both are given as to `dedupe`."""
+    chosen = load_settings(config, reference=reference if isinstance(reference, str | Path) else None, **settings)
+    data, reference = chosen.input if data is None else data, chosen.reference if reference is None else reference
+    if reference is None:
+        raise InputError("No reference was given. Pass --reference, or set reference in the config.")
+    source, known = open_source(data, chosen), open_source(reference, chosen)
+    columns = AddressColumns.find(source.schema, source.rows, chosen, list(LINK_COLUMNS))
+    known_columns = AddressColumns.of_reference(known.schema, known.rows, chosen)
+    model, output = Model.load(chosen.model, chosen.weights), _output(data, chosen)
+    write_run = _run_writer("link", source, columns, output)
+    with folder.building_result(output, "link", [*source.files, *known.files]) as (work, fresh):
+        with _job(work, model, chosen, source, known) as job:
+            from address_align.flows import link as flow
+
+            outcome = flow.link(job, (source, columns), (known, known_columns), fresh)
+        return LinkResult(output, write_run(fresh, job, outcome))
 
 
 def score_file(settings: Settings) -> dict[str, int]:
@@ -90,13 +151,13 @@ def score_file(settings: Settings) -> dict[str, int]:
     check = ColumnCheck(source.schema, source.rows)
     check.text(settings.a_column, "--a-column")
     check.text(settings.b_column, "--b-column")
-    check.free([settings.column_prefix + name for name in ("score", "relation")])
+    check.free([settings.column_prefix + name for name in SCORE_COLUMNS])
     check.finish()
     model = Model.load(settings.model, settings.weights)
-    with folder.building_file(folder.local_path(settings.output), source.files) as fresh:
-        ensure_ray(settings.ray_address, settings.workers)
-        from address_align.flows.engine import engine
+    with (
+        folder.building_file(Location.of(settings.output), source.files) as (work, fresh),
+        _job(work, model, settings, source) as job,
+    ):
         from address_align.flows.score import score
 
-        with engine(settings, Progress()) as ray_data:
-            return score(ray_data, source, model, settings, fresh)
+        return score(job, source, fresh)

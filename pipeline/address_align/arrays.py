@@ -47,3 +47,30 @@ def pairs_in_runs(starts: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarra
     rank = rank_in_run(starts)
     later = [np.flatnonzero(rank >= step) for step in range(1, reach + 1)]
     return np.concatenate([rows - step for step, rows in enumerate(later, 1)]), np.concatenate(later)
+
+
+def first_of_each(groups: np.ndarray, *preferences: np.ndarray) -> np.ndarray:
+    """For each group in ascending order, its row with the least preferences."""
+    order = np.lexsort((*preferences[::-1], groups))
+    return order[starts_of_runs(groups[order])]
+
+
+def find(ascending: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each wanted value is, or -1."""
+    if not len(ascending):
+        return np.full(len(wanted), -1)
+    order = np.argsort(wanted)  # Searching in order keeps to the cache, and is several times as fast.
+    places = np.empty(len(wanted), np.int64)
+    places[order] = np.minimum(np.searchsorted(ascending, wanted[order]), len(ascending) - 1)
+    return np.where(ascending[places] == wanted, places, -1)
+
+
+def rows_by_group(groups: np.ndarray, count: int) -> list[np.ndarray]:
+    """The rows of group 0, of group 1 and so on, each in their order."""
+    return np.split(np.argsort(groups, kind="stable"), np.bincount(groups, minlength=count).cumsum()[:-1])
+
+
+def spans(starts: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every index of the ranges that start at `starts`, after the number of its range."""
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    return owner, np.arange(len(owner)) + (starts - sizes.cumsum() + sizes)[owner]

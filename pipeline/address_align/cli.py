@@ -1,5 +1,6 @@
 """The `align` command. Each command imports what it needs, so that help and usage errors are quick."""
 
+import errno
 import os
 import signal
 import sys
@@ -13,7 +14,9 @@ import click
 from address_align.errors import AlignError, InputError
 
 _OPTIONS = {
-    "input": click.option("--input", metavar="PATH", help="A Parquet file, a folder of them, or a glob."),
+    "input": click.option("--input", metavar="PATH", help="A Parquet file, a folder of them, a glob or an s3:// URI."),
+    "output": click.option("--output", metavar="DIR", help="The result folder.  [default: <input name>.aligned]"),
+    "id_column": click.option("--id-column", metavar="NAME", help="A column of unique integers or strings."),
     "level": click.option(
         "--level", type=click.Choice(["door", "building"]), help="What counts as one place.  [default: door]"
     ),
@@ -77,10 +80,11 @@ def align() -> None:
 
 
 @align.command()
-@_options("input")
-@click.option("--output", metavar="DIR", help="The result folder.  [default: <input name>.aligned]")
-@click.option("--id-column", metavar="NAME", help="A column of unique integers or strings.")
-@_options("address_column", "blocker", *_DECISION, "device", "ray_address", "column_prefix", "config")
+@_options("input", "output", "address_column", "id_column")
+@click.option("--previous", metavar="DIR", help="The result whose ids go on.  [default: the one in --output]")
+@click.option("--fresh", is_flag=True, default=None, help="Start with new ids.")
+@click.option("--overrides", metavar="FILE", help="Pairs that a person has ruled on: columns a, b and relation.")
+@_options("blocker", *_DECISION, "device", "ray_address", "column_prefix", "config")
 def run(**flags: Any) -> None:
     """Give every row the id of the place that it names."""
     from address_align.api import dedupe
@@ -93,10 +97,38 @@ def run(**flags: Any) -> None:
         "entities": f"{entities:,} at {level} level; the largest has {facts['largest_entity']:,} rows",
         "duplicates": f"{rows - entities:,} ({(rows - entities) / max(rows, 1):.1%} of rows)",
         "not matched": ", ".join(f"{n:,} {status}" for status, n in facts["statuses"].items() if status != "ok"),
-        "time": f"{facts['seconds']:.1f} s, scored on {facts['device']['scoring']}",
-        "result": str(result.path),
     }
-    _show(lines)
+    if facts["previous"]:
+        lines["changes"] = ", ".join(f"{count:,} {change}" for change, count in facts["changes"].items())
+    _show(lines | _closing_lines(result))
+
+
+def _closing_lines(result: Any) -> dict[str, str]:
+    facts = result.run
+    return {"time": f"{facts['seconds']:.1f} s, scored on {facts['device']['scoring']}", "result": str(result.path)}
+
+
+@align.command()
+@_options("input")
+@click.option("--reference", metavar="PATH", help="The table to link to.")
+@_options("output", "address_column", "id_column")
+@click.option("--reference-address-column", metavar="NAME", multiple=True, help="[default: as --address-column]")
+@click.option("--reference-id-column", metavar="NAME", help="[default: as --id-column, or else the row's position]")
+@click.option(
+    "--accept", type=click.Choice(["same", "related"]), help="related also takes a containing place.  [default: same]"
+)
+@_options("blocker", *_DECISION, "device", "ray_address", "column_prefix", "config")
+def link(**flags: Any) -> None:
+    """Give every row the best row of a reference table, or none."""
+    from address_align.api import link
+
+    result = link(None, **flags)
+    facts = result.run
+    lines = {
+        "rows": f"{facts['rows']:,}, against {facts['reference_rows']:,}",
+        "links": ", ".join(f"{count:,} {relation}" for relation, count in facts["links"].items()),
+    }
+    _show(lines | _closing_lines(result))
 
 
 @align.command()
@@ -208,13 +240,27 @@ def _fail(message: object, code: int) -> None:
     sys.exit(code)
 
 
-def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+class _Stopped(BaseException):
+    """Not a KeyboardInterrupt, which click would turn into its own message."""
+
+
+def _stop(*_: object) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):  # A second signal would cut the clean-up short.
+        signal.signal(number, signal.SIG_IGN)
+    raise _Stopped
+
+
+def main(arguments: list[str] | None = None) -> None:
+    signal.signal(signal.SIGINT, _stop)
+    signal.signal(signal.SIGTERM, _stop)
     try:
-        align()
+        align(arguments)
+    except _Stopped:
+        _fail("Stopped by a signal. Any earlier result is unharmed; the same command goes on from finished stages.", 1)
     except InputError as error:
         _fail(error, 2)
     except (AlignError, OSError) as error:
         if os.environ.get("ALIGN_TRACEBACK"):
             raise
-        _fail(error, 1)
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        _fail("The disk is full. Free some space; the same command goes on from finished stages." if full else error, 1)

@@ -55,12 +55,12 @@ def compare(
     """Decide whether two addresses are one place, as `dedupe` decides a pair."""
     settings = load_settings(config, level=level, threshold=threshold, model=model, weights=weights)
     try:
-        texts = [pa.chunked_array([pa.array([text], pa.string(), from_pandas=True)]) for text in (a, b)]
+        a, b = pa.array([a, b], pa.string(), from_pandas=True).to_pylist()
     except (pa.ArrowException, UnicodeError):
         raise InputError(f"Addresses must be Unicode text, not {a!r} and {b!r}.") from None
     manifest = "" if settings.model is None else read_manifest(Path(settings.model).expanduser()).model_dump_json()
     scorer = _scorer(settings.model, settings.weights, settings.threshold, manifest)
-    (verdict,) = scorer(screen_texts(texts[0], texts[1], settings.level)).to_pylist()
+    (verdict,) = scorer(screen_texts([a], [b], settings.level)).to_pylist()
     rule = Rule(verdict["rule"])
-    parsed = [_parts(text[0].as_py(), settings.level) for text in texts]
+    parsed = [_parts(text, settings.level) for text in (a, b)]
     return Comparison(verdict["score"], RELATIONS[verdict["relation"]], rule.name.lower(), REASONS[rule], *parsed)

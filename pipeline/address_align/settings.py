@@ -21,6 +21,13 @@ class Settings(BaseModel):
     address_column: list[str] = []
     id_column: str | None = None
     column_prefix: str = ""
+    previous: str | None = None
+    fresh: bool = False
+    overrides: str | None = None
+    reference: str | None = None
+    reference_address_column: list[str] = []
+    reference_id_column: str | None = None
+    accept: Literal["same", "related"] = "same"
     level: Literal["door", "building"] = "door"
     # Names vary more than numbers do, so at building level true pairs score lower.
     threshold: float = Field(default_factory=lambda given: 0.5 if given.get("level") == "door" else 0.4, gt=0, le=1)
@@ -47,12 +54,14 @@ class Settings(BaseModel):
     epochs: int = Field(default=3, ge=1, le=1000)
     labels: list[str] = []
 
-    @field_validator("address_column", mode="before")
+    @field_validator("address_column", "reference_address_column", mode="before")
     @classmethod
     def _one_or_many(cls, value: object) -> object:
         return [value] if isinstance(value, str) else list(value) if isinstance(value, tuple) else value
 
-    @field_validator("input", "output", "model", "teacher", "addresses", mode="before")
+    @field_validator(
+        "input", "output", "model", "teacher", "addresses", "previous", "overrides", "reference", mode="before"
+    )
     @classmethod
     def _path_as_text(cls, value: object) -> object:
         return str(value) if isinstance(value, Path) else value
@@ -86,4 +95,12 @@ def load_settings(config: str | Path | None = None, /, **given: Any) -> Settings
         except ValueError as error:
             raise InputError(f"The config {config} is not TOML in UTF-8: {error}.") from None
         _validated(values, f" in {config}")
-    return _validated(values | {key: value for key, value in given.items() if value not in (None, ())}, "")
+    given = {
+        key: value for key, value in given.items() if value is not None and not (isinstance(value, tuple) and not value)
+    }
+    # Either of these flags wins over the other's key in the file.
+    values = values | {"previous": None, "fresh": False} if given.keys() & {"previous", "fresh"} else values
+    settings = _validated(values | given, "")
+    if settings.fresh and settings.previous is not None:
+        raise InputError("--previous carries ids on, and --fresh starts new ones. Give only one of them.")
+    return settings

@@ -52,6 +52,9 @@ TOWER = "武汉市建设大道568号国贸大厦"
         ("西安市草滩生态产业园蔡伦路2号", "西安市草滩生态产业园南环路969号", "other_road", "other_road"),
         ("南宁市大学路1号北大机电市场3街13号", "南宁市大学路1号北大机电市场4街10号", "other_building", "model"),
         ("济宁市薛口建材市场包钢路38号", "济宁市薛口建材市场", "other_number", "model"),
+        ("深圳市爱国路13号水库新村138号301", "深圳市爱国路13号水库新村251号", "other_door", "other_building"),
+        (f"{TOWER}A栋、B栋B栋702", f"{TOWER}B座702室", "equal", "equal"),
+        (f"{TOWER}仓库整套", f"{TOWER}仓库", "equal", "equal"),
         ("杭州市文三路9号", "杭州市文三路翠柏花园", "nothing_shared", "nothing_shared"),
     ],
 )

@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
 
-from address_align.address.places import parse_places
-from address_align.blocking.candidates import find_candidates
+from address_align.blocking.candidates import candidates_among
 from address_align.blocking.nearest import nearest_pairs
-from address_align.blocking.shards import Shards
 from address_align.errors import InputError
 from address_align.settings import Settings
 
@@ -16,14 +14,9 @@ NAMES = [
 
 
 def candidates(texts, **settings):
-    settings = Settings(**settings)
-    places = parse_places(texts, settings.level).append_column("row", [np.arange(len(texts))])
-    shards = Shards.of(places, settings.level)
-    homes, sizes = np.unique(shards.homes, return_counts=True)
-    crowded = homes[sizes > settings.shard_rows]
-    found = find_candidates(shards.route(places, crowded, shards.stray_terms(crowded)), settings)
-    rows = found.places["row"].to_numpy()
-    return {tuple(sorted(pair)) for pair in zip(rows[found.left].tolist(), rows[found.right].tolist(), strict=True)}
+    found = candidates_among(texts, Settings(**settings))
+    rows = found.places["text_number"].to_numpy()
+    return {tuple(sorted(pair)) for pair in zip(rows[found.a].tolist(), rows[found.b].tolist(), strict=True)}
 
 
 def twins_found(prefix, **settings):
@@ -68,7 +61,7 @@ def test_the_gpu_finds_what_the_cpu_does_or_says_that_there_is_none():
     import faiss
 
     vectors = np.random.default_rng(0).normal(size=(200, 16)).astype(np.float32)
-    arguments = (vectors, np.arange(200) == 0, np.ones(200, bool), 5, 1000)
+    arguments = (vectors, np.arange(200) == 0, np.ones(200, bool), np.ones(200, bool), 5, 1000)
     if faiss.get_num_gpus():
         assert np.array_equal(nearest_pairs(*arguments, on_gpu=True), nearest_pairs(*arguments, on_gpu=False))
     else:

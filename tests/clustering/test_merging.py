@@ -10,7 +10,7 @@ from address_align.clustering import merging
 from address_align.clustering.merging import Nodes, Outcome, follow_edges
 
 
-def cluster(count, edges, conflicts=(), short=()):
+def cluster(count, edges, conflicts=(), short=(), ruled=()):
     """The groups, and each edge's outcome."""
     clash = np.zeros((count, count), bool)
     for x, y in conflicts:
@@ -18,7 +18,8 @@ def cluster(count, edges, conflicts=(), short=()):
     given = np.array([[node not in short] for node in range(count)], np.int8)
     a, b = np.array(list(edges), np.int64).reshape(-1, 2).T
     nodes = Nodes(lambda x, y: clash[x, y], given, np.arange(count))
-    outcomes = dict(zip(edges, follow_edges(nodes, a, b, np.array(list(edges.values())), 0.5), strict=True))
+    scores, forced = np.array(list(edges.values())), np.array([edge in ruled for edge in edges], bool)
+    outcomes = dict(zip(edges, follow_edges(nodes, a, b, scores, 0.5, forced), strict=True))
     graph = nx.empty_graph(count)
     graph.add_edges_from(edge for edge, score in edges.items() if score >= 0.5 and outcomes[edge] == Outcome.JOINED)
     return sorted(map(sorted, nx.connected_components(graph))), outcomes
@@ -27,6 +28,11 @@ def cluster(count, edges, conflicts=(), short=()):
 def test_a_chain_does_not_join_conflicting_ends():
     groups, outcomes = cluster(4, {(0, 1): 0.99, (1, 2): 0.95, (2, 3): 0.98}, conflicts=[(0, 3)])
     assert (groups, outcomes[1, 2]) == ([[0, 1], [2, 3]], Outcome.CONFLICT)
+
+
+def test_a_ruled_edge_is_followed_first_and_despite_a_conflict():
+    edges = {(0, 1): 0.6, (1, 2): 1.0}
+    assert cluster(3, edges, conflicts=[(0, 1), (0, 2)], ruled=[(0, 1)])[0] == [[0, 1], [2]]
 
 
 def test_a_short_address_that_fits_two_joins_neither():

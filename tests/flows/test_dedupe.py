@@ -15,16 +15,12 @@ ADDED = ["entity_id", "entity_size", "is_canonical", "address_status"]
 
 
 @pytest.fixture(scope="module")
-def result(sample_path, tmp_path_factory):
-    return dedupe(sample_path, output=tmp_path_factory.mktemp("out"), id_column="id")
+def result(usual):
+    return usual
 
 
 def entities_of(*addresses, **settings):
     return pd.factorize(dedupe(pa.table({"address": addresses}), **settings).records.entity_id)[0].tolist()
-
-
-def in_order(table):
-    return table.sort_values(list(table.columns), ignore_index=True)
 
 
 def test_the_sample_at_door_level(result, sample, pair_quality):
@@ -61,7 +57,7 @@ def test_run_decides_a_pair_as_compare_does(result):
         assert (alone.score, alone.relation, alone.decided_by) == (pair.score, pair.relation, pair.decided_by)
 
 
-def test_order_files_batches_and_workers_change_nothing(result, sample, tmp_path):
+def test_order_files_batches_and_workers_change_nothing(result, sample, tmp_path, in_order):
     shuffled = sample.sample(frac=1, random_state=1)
     (tmp_path / "in").mkdir()
     for number, rows in enumerate(np.array_split(np.arange(len(sample)), 3)):
@@ -74,7 +70,7 @@ def test_order_files_batches_and_workers_change_nothing(result, sample, tmp_path
     assert other.run["input_fingerprint"] == result.run["input_fingerprint"]
 
 
-def test_ids_need_no_id_column_to_be_stable(sample):
+def test_ids_need_no_id_column_to_be_stable(sample, in_order):
     forward, backward = (dedupe(rows[["address"]]).records for rows in (sample, sample[::-1]))
     pd.testing.assert_frame_equal(in_order(forward), in_order(backward))
 
@@ -156,7 +152,7 @@ def test_a_ray_dataset_is_read_and_the_callers_settings_stay(result, sample):
     context = ray.data.DataContext.get_current().copy()
     records = dedupe(ray.data.from_pandas([sample[:700], sample[700:]]), id_column="id").records
     assert records.sort_values("id").entity_id.tolist() == result.records.entity_id.tolist()
-    assert ray.data.DataContext.get_current().shuffle_strategy == context.shuffle_strategy
+    assert ray.data.DataContext.get_current().enable_progress_bars == context.enable_progress_bars
 
 
 @pytest.mark.parametrize(

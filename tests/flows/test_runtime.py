@@ -7,7 +7,6 @@ import subprocess
 import sys
 import textwrap
 
-import pandas as pd
 import pytest
 
 
@@ -38,24 +37,6 @@ def test_a_local_run_keeps_to_loopback(align_command, sample_path, tmp_path):
     written = re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', (tmp_path / "trace").read_text())
     addresses = {ipaddress.ip_address(text.removeprefix("::ffff:")) for text in written}
     assert addresses and {address for address in addresses if not address.is_loopback} == set()
-
-
-def test_a_cluster_is_joined_and_left_running(align_command, sample_path, tmp_path):
-    code = """
-        import subprocess, sys
-        from address_align.flows.runtime import confine_to_loopback
-        confine_to_loopback()
-        from ray.cluster_utils import Cluster
-        head = {"num_cpus": 2, "include_dashboard": False, "node_ip_address": "127.0.0.1"}
-        cluster = Cluster(True, head_node_args=head)
-        try:
-            subprocess.run([*sys.argv[1:], "--ray-address", cluster.address], check=True)
-            assert cluster.remaining_processes_alive()
-        finally:
-            cluster.shutdown()
-    """
-    python(code, align_command, "run", "--input", sample_path, "--output", tmp_path / "out")
-    assert len(pd.read_parquet(tmp_path / "out/records")) == 2000
 
 
 def test_a_gpu_that_does_not_work_stops_cuda_but_not_auto():

@@ -4,7 +4,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pyarrow as pa
 import pytest
 
 from address_align import InputError, compare
@@ -15,7 +14,7 @@ from address_align.scoring.session import Predictor, open_session
 
 
 def screened(a, b):
-    return screen_texts(pa.chunked_array([list(a)]), pa.chunked_array([list(b)]), "building")
+    return screen_texts(a, b, "building")
 
 
 @pytest.mark.parametrize("level", ["door", "building"])

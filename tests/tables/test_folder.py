@@ -1,7 +1,19 @@
 import pytest
 
-from address_align import InputError
-from address_align.tables.folder import building, check_output, default_output, read_run, write_run
+from address_align import AlignError, InputError
+from address_align.tables import swap
+from address_align.tables.folder import building_result, check_output, default_output, read_run, write_run
+from address_align.tables.location import Location
+
+
+@pytest.fixture
+def output(tmp_path):
+    return Location.of(tmp_path / "out")
+
+
+def publish(output, rows):
+    with building_result(output, "run", []) as (_, fresh):
+        write_run(fresh, {"rows": rows})
 
 
 @pytest.mark.parametrize(
@@ -10,35 +22,65 @@ from address_align.tables.folder import building, check_output, default_output, 
 def test_default_output(tmp_path, given, expected):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/a.parquet").touch()
-    assert default_output(f"{tmp_path}/{given}") == tmp_path / expected
+    assert str(default_output(f"{tmp_path}/{given}")) == str(tmp_path / expected)
 
 
-def test_a_failed_run_leaves_the_earlier_result_and_nothing_else(tmp_path):
-    output = tmp_path / "out"
-    with building(output) as fresh:
-        write_run(fresh, {"rows": 1})
-    with pytest.raises(RuntimeError), building(output) as fresh:
+def test_a_failed_run_leaves_the_earlier_result_and_nothing_else(tmp_path, output):
+    publish(output, 1)
+    with pytest.raises(RuntimeError), building_result(output, "run", []) as (_, fresh):
         write_run(fresh, {"rows": 2})
         raise RuntimeError
-    assert (read_run(output)["rows"], list(tmp_path.iterdir())) == (1, [output])
+    assert (read_run(output)["rows"], list(tmp_path.iterdir())) == (1, [tmp_path / "out"])
 
 
-def test_a_users_file_in_an_earlier_result_is_kept(tmp_path):
-    for rows in (1, 2):
-        with building(tmp_path / "out") as fresh:
-            write_run(fresh, {"rows": rows})
-        if rows == 1:
-            (tmp_path / "out/notes.txt").write_text("mine")
-    assert (read_run(tmp_path / "out")["rows"], (tmp_path / "out/notes.txt").read_text()) == (2, "mine")
+@pytest.mark.parametrize("exchange", [True, False])
+def test_a_users_file_in_an_earlier_result_is_kept(tmp_path, output, monkeypatch, exchange):
+    if not exchange:
+        monkeypatch.setattr(swap, "_exchanged", lambda *_: False)
+    publish(output, 1)
+    (tmp_path / "out/notes.txt").write_text("mine")
+    publish(output, 2)
+    assert (read_run(output)["rows"], (tmp_path / "out/notes.txt").read_text()) == (2, "mine")
+    assert list(tmp_path.iterdir()) == [tmp_path / "out"]
 
 
-def test_outputs_that_are_refused(tmp_path):
-    write_run(tmp_path, {})
+def test_a_swap_that_was_killed_between_its_two_renames_is_undone(tmp_path, output):
+    publish(output, 1)
+    (tmp_path / "out").rename(tmp_path / ".out.earlier")
+    with building_result(output, "run", []) as (_, fresh):
+        assert read_run(output)["rows"] == 1
+        write_run(fresh, {"rows": 2})
+
+
+def test_a_second_run_is_refused_and_harms_nothing(output):
+    with building_result(output, "run", []) as (_, fresh):
+        with pytest.raises(AlignError, match="Another run"):
+            publish(output, 2)
+        write_run(fresh, {"rows": 1})
+    assert read_run(output)["rows"] == 1
+
+
+def test_a_finished_stage_is_offered_only_whole_and_under_its_key(output):
+    with pytest.raises(KeyboardInterrupt), building_result(output, "run", []) as (work, _):
+        folder = work.new_folder("parse")
+        (folder / "file").write_text("content")
+        work.finish("parse", "key", folder, {"texts": 1})
+        raise KeyboardInterrupt
+    with building_result(output, "run", []) as (work, _):
+        assert (work.finished("parse", "key"), work.finished("parse", "other")) == ((folder, {"texts": 1}), None)
+        (folder / "file").write_text("cut")
+        assert work.finished("parse", "key") is None
+
+
+def test_outputs_that_are_refused(output):
+    write_run(output.make_folder(), {})
     with pytest.raises(InputError, match="inside the output"):
-        check_output(tmp_path, [tmp_path / "records/part.parquet"])
-    write_run(tmp_path, {"format_version": 99})
+        check_output(output, "run", [output / "records/part.parquet"])
+    with pytest.raises(InputError, match="another command"):
+        check_output(output, "link", [])
+    write_run(output, {"format_version": 99})
     with pytest.raises(InputError, match="newer"):
-        check_output(tmp_path, [])
-    (tmp_path / "run.json").write_text("{}")
+        check_output(output, "run", [])
+    (output / "run.json").write_text("{}")
     with pytest.raises(InputError, match="not an earlier result"):
-        check_output(tmp_path, [])
+        check_output(output, "run", [])

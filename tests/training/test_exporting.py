@@ -55,7 +55,7 @@ def test_an_mgeo_folder_scores_as_its_text_layers_do(mgeo, tmp_path, cases):
     for weights, tolerance in (("fp32", 1e-4), ("fp16", 0.01), ("int8", 0.03)):
         assert compare(B, A, model=folder, weights=weights).score == pytest.approx(expected, abs=tolerance)
     assert set(drifts) == {"fp32", "fp16", "int8"} and fusions["SkipLayerNormalization"]
-    pairs = screen_texts(pa.chunked_array([cases.a.tolist()]), pa.chunked_array([cases.b.tolist()]), "door")
+    pairs = screen_texts(cases.a, cases.b, "door")
     int8 = Model.load(folder, "int8")
     assert np.allclose(Predictor(int8, batch_size=2)(pairs), Predictor(int8, batch_size=64)(pairs), atol=1e-6, rtol=0)
     assert dedupe(pa.table({"address": [A, B]}), model=folder, threshold=expected / 2).run["entities"] == 1

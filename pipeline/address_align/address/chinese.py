@@ -38,6 +38,14 @@ _DASH_AS_ONE = re.compile(r"(?<=\d)(?:一(?=\d)| ?-+ ?(?=\d)|_(?=\d))")
 _MINUS_FLOOR = re.compile(r"(?<![A-Z\d])-(?=\d[层楼])")
 _ZEROS = re.compile(r"(?<![\d.])0+(?=\d)")
 _ROOM_CODE = re.compile(r"[A-Z]{0,2}\d{3,5}[A-Z]?")
+_SHORT_CODE = re.compile(r"[A-Z]?\d{1,2}|[A-Z]")
+# 水库新村138号 is a house, where 国贸大厦138号 is a room.
+_HOUSE_CODE = re.compile(r"\d{1,3}(?:[-、]\d{1,2}|、\d{3})?")
+_OF_HOUSES = ("村", "坊", "小区", "里", "组")
+# Deeds name a complex by all its buildings, and then the one that is meant: A栋、B栋B栋.
+_ONE_OF_SEVERAL = re.compile(
+    r"(?<![A-Z\d])(?:[A-Z\d]{1,3}[栋座]?[-、. ])+[A-Z\d]{1,3}[栋座] ?(?=(?P<one>[A-Z\d]{1,3})[栋座])"
+)
 _UNIT_NEXT = re.compile(r" ?\d{1,2}(?:单元|门|层)")
 _FILLING = re.compile(r"[东西南北中左右前后起数侧边面端头首第半附套]+")
 _CITY_ZONE = re.compile(
@@ -184,7 +192,7 @@ class _Reader:
         )
         if self.last == Kind.PHASE and parts.place and not _ROOM_CODE.fullmatch(code):
             after_street = False
-        short = re.fullmatch(r"[A-Z]?\d{1,2}|[A-Z]", code)
+        house = _SHORT_CODE.fullmatch(code) or (_HOUSE_CODE.fullmatch(code) and self.last_name.endswith(_OF_HOUSES))
         if after_street and (unit == "号" or self.last == Kind.ROAD) and re.search(r"\d", code):
             street, _, door = code.partition("-")
             if unit != "号" and _ROOM_CODE.fullmatch(door.rpartition("-")[2]) and len(street) < len(door):
@@ -195,7 +203,7 @@ class _Reader:
         elif self.last == Kind.NUMBER and code[0] in "附副":
             parts.number += "-" + code[1:]
             parts.segments.append((Kind.NUMBER, f"-{code[1:]}号"))
-        elif unit and not parts.building and (parts.number.endswith("弄") or (short and not self.indoors)):
+        elif unit and not parts.building and (parts.number.endswith("弄") or (house and not self.indoors)):
             self.add(Kind.BUILDING, code)
         else:
             self.door_code(code)
@@ -254,12 +262,17 @@ class _Reader:
         return not (_ROOM_CODE.fullmatch(code) and words.is_place(ends_with[1]))
 
 
+def _without_list(found: re.Match[str]) -> str:
+    return "" if found["one"] in re.findall(r"[A-Z\d]+", found[0]) else found[0]
+
+
 def read_chinese(parts: Parts, body: str) -> None:
     """Fill `parts` from tidied text. Every digit of it ends up in one of the parts."""
     if district := _UNLISTED_DISTRICT.match(body):
         parts.segments.append((Kind.COUNTY, district[0]))
         body = body[district.end() :]
-    body = _LOOSE_SPACE.sub("", arabic_numbers(body))
+    body = _LOOSE_SPACE.sub("", arabic_numbers(body.removesuffix("整套")))
+    body = _ONE_OF_SEVERAL.sub(_without_list, body)
     reader, done = _Reader(parts), 0
     for token in _TOKEN.finditer(body):
         before, after = body[done : token.start()], body[token.end() :]

@@ -20,7 +20,7 @@ RULE_COLUMNS = (
     "name_numbers", "flags", "identity", "spot", "ending",
 )  # fmt: skip
 MODEL_COLUMNS = ("text", "kinds")
-_TEXT_COLUMNS = ("address", "granularity", "terms", *MODEL_COLUMNS, *SHOWN, *RULE_COLUMNS)
+_TEXT_COLUMNS = ("address", "granularity", "terms", "door", *MODEL_COLUMNS, *SHOWN, *RULE_COLUMNS)
 _in_column_order = itemgetter(*_TEXT_COLUMNS)
 PLACES = pa.schema(
     [
@@ -64,6 +64,7 @@ def parse_places(texts: Iterable[str | None], level: MatchLevel) -> pa.Table:
         shown = parts.shown()
         row = {**shown, **ignored, **match_keys(parts, level)}
         row.update(address=parts.address, status=status(text, parts, level), granularity=parts.granularity(level))
+        row["door"] = f"{parts.unit}/{parts.floor}/{parts.room}".strip("/")  # also where the level ignores it
         row["text"], row["kinds"] = _model_input(parts)
         values.append(_in_column_order(row))
         key_texts.append(_key_text(row))

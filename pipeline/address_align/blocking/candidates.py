@@ -7,7 +7,9 @@ import pyarrow as pa
 
 from address_align.address.traits import Traits
 from address_align.arrays import starts_of_runs
+from address_align.blocking.collapse import OK, parse_texts
 from address_align.blocking.nearest import nearest_pairs
+from address_align.blocking.shards import Seats, route
 from address_align.blocking.simhash import simhash_pairs
 from address_align.blocking.sketches import sketch
 from address_align.settings import Settings
@@ -16,34 +18,51 @@ _CHUNK = 20_000
 
 
 class Candidates(NamedTuple):
-    """Pairs as row numbers of `places`."""
+    """Pairs as row numbers of `places`. `a` is the side that only asks, or else the one with the lesser key."""
 
     places: pa.Table
     traits: Traits
-    left: np.ndarray
-    right: np.ndarray
+    a: np.ndarray
+    b: np.ndarray
     similarity: np.ndarray
+    end_alike: np.ndarray
 
 
 def find_candidates(routed: pa.Table, settings: Settings, on_gpu: bool = False) -> Candidates:
     # Within a shard, alike addresses sort together: windows and ties then depend on content, not on arrival.
-    order = ("shard", "locator", "number_key", "place_name", "tenant_name", "key")
+    order = ("shard", "locator", "number_key", "place_name", "tenant_name", "key", "text_number", "answers")
     places = routed.sort_by([(name, "ascending") for name in order])
-    places = places.filter(starts_of_runs(places["shard"].to_numpy(), places["key"].to_numpy()))
-    shards, asks = places["shard"].to_numpy(), places["asks"].to_numpy()
+    places = places.filter(starts_of_runs(*(places[name].to_numpy() for name in ("shard", "text_number", "answers"))))
+    shards, asks, answers = (places[name].to_numpy() for name in ("shard", "asks", "answers"))
     traits, starts = Traits(places), starts_of_runs(shards)
     vectors = sketch(places, traits, shards)
     found = []
     if settings.blocker != "simhash":
-        found.append(nearest_pairs(vectors, starts, asks, settings.neighbours, settings.shard_rows, on_gpu))
+        found.append(nearest_pairs(vectors, starts, asks, answers, settings.neighbours, settings.shard_rows, on_gpu))
     if settings.blocker != "faiss":
         found.append(simhash_pairs(vectors, starts))
     a, b = (np.concatenate(side) for side in zip(*found, strict=True))
-    wanted = (a != b) & (asks[a] | asks[b])
+    wanted = (a != b) & ((asks[a] & answers[b]) | (asks[b] & answers[a]))
     left, right = np.divmod(np.unique((np.minimum(a, b) * len(places) + np.maximum(a, b))[wanted]), max(len(places), 1))
     similarity = np.zeros(len(left), np.float32)
     for start in range(0, len(left), _CHUNK):
         chunk = slice(start, start + _CHUNK)
         similarity[chunk] = np.einsum("ij,ij->i", vectors[left[chunk]], vectors[right[chunk]])
-    alike = similarity >= settings.min_similarity
-    return Candidates(places, traits, left[alike], right[alike], similarity[alike])
+    tail = places["tail_hash"].to_numpy()
+    end_alike = (tail[left] == tail[right]) & (tail[left] != 0) & (settings.accept == "related")
+    alike = (similarity >= settings.min_similarity) | end_alike
+    left, right = left[alike], right[alike]
+    in_order = np.where(answers[left] == answers[right], traits.key[left] < traits.key[right], answers[right])
+    a, b = np.where(in_order, [left, right], [right, left])
+    return Candidates(places, traits, a, b, similarity[alike], end_alike[alike])
+
+
+def candidates_among(addresses: list[str], settings: Settings) -> Candidates:
+    """In this process, for jobs that study blocking. `text_number` is an address's place in the list."""
+    places = parse_texts(np.arange(len(addresses)), pa.array(addresses, pa.string()), settings.level)
+    usable = np.flatnonzero(places["status_code"].to_numpy() == OK)
+    seats = route(places, Seats.of(places, usable, settings.level), settings.shard_rows)
+    routed = places.take(seats.text_number)
+    for name, column in seats._asdict().items():
+        routed = routed.append_column(name, [column])
+    return find_candidates(routed, settings)

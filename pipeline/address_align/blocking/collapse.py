@@ -1,54 +1,79 @@
-"""From rows to spellings (distinct cleaned texts) to places (spellings with one key)."""
+"""From rows to texts (as typed), to spellings (cleaned), to places (spellings with one key). All of it is integers."""
+
+from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from address_align.address.parts import MatchLevel, Status
 from address_align.address.places import parse_places
-from address_align.address.rules import Rule
-from address_align.arrays import rank_in_run, starts_of_runs
-from address_align.settings import Settings
+from address_align.arrays import first_of_each, starts_of_runs
+from address_align.blocking.shards import shard_keys, short_hashes
+
+STATUSES = get_args(Status)
+OK, VAGUE = STATUSES.index("ok"), STATUSES.index("vague")
+TEXT_FACTS = ["text_hash", "key", "spelling", "detail", "length", "status_code"]
+LINK_FACTS = ["sites", "door_code"]
 
 
-def parse_rows(rows: pa.Table, row_keys: np.ndarray, settings: Settings) -> pa.Table:
-    """A parsed row for each distinct text, with the numbers of its `rows`.
-
-    A row that may not merge gets a parsed row to itself, under its own key.
-    """
-    encoded = rows["text"].combine_chunks().dictionary_encode()
-    parsed = parse_places(encoded.dictionary.to_pylist(), settings.level)
-    texts, numbers = encoded.indices.to_numpy(), rows["row"].to_numpy()
-    merges = pc.is_in(parsed["status"], pa.array(["ok", "vague"] if settings.merge_equal_vague else ["ok"])).to_numpy()
-    keys = np.where(merges[texts], parsed["key"].to_numpy()[texts], row_keys[numbers])
-    order = np.lexsort((keys, texts))
-    firsts = np.flatnonzero(starts_of_runs(texts[order], keys[order]))
-    members = pa.ListArray.from_arrays(np.append(firsts, len(order)).astype(np.int32), numbers[order])
-    return parsed.take(texts[order][firsts]).set_column(0, "key", [keys[order][firsts]]).append_column("rows", members)
-
-
-def counted(parsed: pa.Table) -> pa.Table:
-    return parsed.drop_columns("rows").append_column("count", pc.list_value_length(parsed["rows"]))
-
-
-def collapse(parsed: pa.Table) -> pa.Table:
-    """Each spelling of some whole places once, sorted by place. The one that `leads` stands for its place."""
-    parsed = parsed.take(np.lexsort((parsed["spelling"].to_numpy(), parsed["key"].to_numpy())))
-    keys, spellings = parsed["key"].to_numpy(), parsed["spelling"].to_numpy()
-    firsts = np.flatnonzero(starts_of_runs(keys, spellings))
-    counts = np.add.reduceat(parsed["count"].to_numpy().astype(np.int64), firsts)
-    detail, length = parsed["detail"].to_numpy()[firsts], pc.utf8_length(parsed["address"]).to_numpy()[firsts]
-    order = np.lexsort((-length, -counts, -detail, keys[firsts]))
-    collapsed = parsed.drop_columns("count").take(firsts[order]).append_column("count", [counts[order]])
-    return collapsed.append_column("leads", [starts_of_runs(keys[firsts])])
-
-
-def equal_pairs(spellings: pa.Table) -> pa.Table:
-    """The evidence for a collapse, as scored pairs: each other spelling beside its place's leader."""
-    rank = rank_in_run(spellings["leads"].to_numpy())
-    others = np.flatnonzero(rank)
-    sides = {"a": others - rank[others], "b": others}
-    columns = {
-        f"{name}_{side}": spellings[name].take(rows) for side, rows in sides.items() for name in ("key", "address")
+def parse_texts(hashes: np.ndarray, texts: pa.Array | pa.ChunkedArray, level: MatchLevel) -> pa.Table:
+    """Parsed addresses, with the integers that the driver plans by."""
+    places = parse_places(texts.to_pylist(), level)
+    sites = pc.binary_join_element_wise(places["place"], places["tenant"], places["building"], " ")
+    facts = {
+        "text_hash": hashes,
+        "length": pc.utf8_length(places["address"]).cast(pa.int16()),
+        "sites": pc.count_substring_regex(sites, r"\S+").cast(pa.int16()),
+        "door_code": short_hashes(places["door"]),
+        "status_code": pc.index_in(places["status"], pa.array(STATUSES)).cast(pa.int8()),
     }
-    zeros = np.zeros(len(others), np.uint8)
-    return pa.table(columns | {"rule": zeros + np.uint8(Rule.EQUAL), "score": zeros + 1.0, "relation": zeros})
+    kept = places.drop_columns(["terms", "door"])
+    return pa.table(dict(zip(kept.column_names, kept.columns, strict=True)) | facts | shard_keys(places))
+
+
+@dataclass(frozen=True)
+class Places:
+    # by place, ascending
+    key: np.ndarray
+    text: np.ndarray  # the one that stands for it
+    rows: np.ndarray  # that have that text's spelling
+    # by mark, ascending: a text that may merge, or else a single row
+    mark: np.ndarray
+    mark_text: np.ndarray
+    mark_place: np.ndarray
+    # by input row
+    row_mark: np.ndarray
+    # a text for each spelling that does not stand for its place, and that place
+    other_text: np.ndarray
+    other_place: np.ndarray
+
+    @classmethod
+    def of(
+        cls, texts: pa.Table, keys: np.ndarray, merges: np.ndarray, row_text: np.ndarray, row_keys: np.ndarray
+    ) -> "Places":
+        """`texts` has TEXT_FACTS; `keys` and `merges` are by text. A row that may not merge is a place by itself."""
+        marks = np.where(merges[row_text], texts["text_hash"].to_numpy()[row_text], row_keys)
+        mark, row_mark, rows = np.unique(marks, return_inverse=True, return_counts=True)
+        text = np.empty(len(mark), np.int64)
+        text[row_mark] = row_text
+        key, place = np.unique(np.where(merges[text], keys[text], mark), return_inverse=True)
+        shared = np.bincount(place)[place] > 1  # Few places have a choice to make.
+        several = np.flatnonzero(shared)
+        spelling = texts["spelling"].to_numpy()[text]
+        several = several[np.lexsort((spelling[several], place[several]))]
+        starts = np.flatnonzero(starts_of_runs(place[several], spelling[several]))
+        spelt = several[starts]
+        rows[spelt] = np.add.reduceat(rows[several], starts)
+        detail, length = (texts[name].to_numpy()[text[spelt]] for name in ("detail", "length"))
+        best = first_of_each(place[spelt], -detail, -rows[spelt], -length)
+        leader = np.empty(len(key), np.int64)
+        leader[place] = np.arange(len(mark))
+        leader[place[spelt[best]]] = spelt[best]
+        others = np.delete(spelt, best)
+        return cls(key, text[leader], rows[leader], mark, text, place, row_mark, text[others], place[others])
+
+    @property
+    def of_row(self) -> np.ndarray:
+        return self.mark_place[self.row_mark]

@@ -29,9 +29,15 @@ def _search(queries: np.ndarray, vectors: np.ndarray, count: int, on_gpu: bool) 
 
 
 def nearest_pairs(
-    vectors: np.ndarray, starts: np.ndarray, asks: np.ndarray, neighbours: int, shard_rows: int, on_gpu: bool
+    vectors: np.ndarray,
+    starts: np.ndarray,
+    asks: np.ndarray,
+    answers: np.ndarray,
+    neighbours: int,
+    shard_rows: int,
+    on_gpu: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each asking row with its nearest rows. A shard past `shard_rows` is searched in overlapping windows."""
+    """Each asking row with its nearest answering rows. Past `shard_rows`, these are searched in overlapping windows."""
     firsts = np.flatnonzero(starts)
     sizes = np.diff(firsts, append=len(starts))
     # In a shard this small, every row is among every other's nearest.
@@ -39,13 +45,12 @@ def nearest_pairs(
     left, right = ([small[side]] for side in pairs_in_runs(starts[small], neighbours))
     margin = shard_rows // 8
     for first, size in zip(firsts[sizes > neighbours + 1], sizes[sizes > neighbours + 1], strict=True):
-        end = first + size
-        step = size if size <= shard_rows else shard_rows - 2 * margin
-        for start in range(first, end, step):
-            queries = start + np.flatnonzero(asks[start : min(start + step, end)])
+        asking, answering = (first + np.flatnonzero(role[first : first + size]) for role in (asks, answers))
+        step = shard_rows if len(answering) <= shard_rows else shard_rows - 2 * margin
+        for window, queries in enumerate(np.split(asking, np.searchsorted(asking, answering[step::step]))):
             if len(queries):
-                low, high = max(start - margin, first), min(start + step + margin, end)
-                found = _search(vectors[queries], vectors[low:high], min(neighbours + 1, high - low), on_gpu)
+                rows = answering[max(window * step - margin, 0) : (window + 1) * step + margin]
+                found = _search(vectors[queries], vectors[rows], min(neighbours + 1, len(rows)), on_gpu)
                 left.append(np.repeat(queries, found.shape[1]))
-                right.append(found.ravel() + low)
+                right.append(rows[found.ravel()])
     return np.concatenate(left), np.concatenate(right)

@@ -2,36 +2,41 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from address_align.address.rules import Rule, forbids_same
-from address_align.arrays import digests, mix, starts_of_runs
-from address_align.blocking.candidates import find_candidates
+from address_align.arrays import first_of_each
+from address_align.blocking.candidates import Candidates, find_candidates
 from address_align.scoring.screen import pair_table, verdicts
 from address_align.settings import Settings
 
 _NEAR_MISS = 0.9  # Pairs this alike are kept as evidence even when a rule parts them.
+_READ_FROM_NAMES = (
+    Rule.OTHER_VILLAGE, Rule.OTHER_PHASE, Rule.OTHER_BUILDING, Rule.OTHER_NAME, Rule.WIDER_PLACE, Rule.NOTHING_SHARED,
+)  # fmt: skip
 _NEVER_NEAR = (Rule.OTHER_CITY, Rule.WIDER_PLACE)
 
 
+def _excused(found: Candidates, rules: np.ndarray) -> np.ndarray:
+    """A register names more of a place's surroundings than people do, which shifts how its names are read.
+
+    So between two addresses that end alike, the rules that rest on that reading give way to the model.
+    """
+    alike = found.end_alike & (found.traits.door[found.a] == found.traits.door[found.b])
+    return np.where(alike & np.isin(rules, _READ_FROM_NAMES), np.uint8(Rule.MODEL), rules)
+
+
 def screened_pairs(routed: pa.Table, settings: Settings, on_gpu: bool) -> pa.Table:
+    """`a` and `b` are the numbers by which the driver knows each side's text."""
     found = find_candidates(routed, settings, on_gpu)
-    keys = found.places["key"].to_numpy()
-    in_order = keys[found.left] < keys[found.right]
-    a, b = np.where(in_order, [found.left, found.right], [found.right, found.left])
-    rules, states = verdicts(found.traits, a, b, settings.level)
+    rules, states = verdicts(found.traits, found.a, found.b, settings.level)
+    rules = _excused(found, rules)
     kept = ~forbids_same(rules) | ((found.similarity >= _NEAR_MISS) & ~np.isin(rules, _NEVER_NEAR))
-    return pair_table(found.places, a[kept], b[kept], rules[kept], states[kept])
-
-
-def with_text_hash(pairs: pa.Table) -> pa.Table:
-    """Pairs that look the same to the model get one `text_hash`, so that they reach one actor."""
-    hashes = [digests(pairs[name].to_pylist()) for name in ("text_a", "text_b")]
-    return pairs.append_column("text_hash", [mix(hashes[0] + hashes[1])])
+    a, b = found.a[kept], found.b[kept]
+    pairs, number = pair_table(found.places, a, b, rules[kept], states[kept]), found.places["text_number"]
+    numbered = pairs.append_column("a", number.take(a)).append_column("b", number.take(b))
+    return numbered.append_column("similarity", [found.similarity[kept]])
 
 
 def distinct_pairs(pairs: pa.Table) -> pa.Table:
     """Two addresses that share several shards are found in each."""
-    order = pc.sort_indices(pairs, [("key_a", "ascending"), ("key_b", "ascending")]).to_numpy()
-    first = starts_of_runs(pairs["key_a"].to_numpy()[order], pairs["key_b"].to_numpy()[order])
-    return pairs.drop_columns("text_hash").take(order[first])
+    return pairs.take(first_of_each(pairs["a"].to_numpy() << 32 | pairs["b"].to_numpy()))

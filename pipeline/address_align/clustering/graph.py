@@ -7,55 +7,94 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from address_align.address.places import RULE_COLUMNS
-from address_align.address.rules import forbids_same, is_conflict
+from address_align.address.rules import is_conflict
 from address_align.address.traits import Traits
-from address_align.clustering.merging import Nodes, components, follow_edges
+from address_align.arrays import first_of_each, rows_by_group, spans
+from address_align.clustering.merging import Nodes, Outcome, PairTest, components, follow_edges
+from address_align.clustering.overrides import NO_GROUP, pair_codes
 from address_align.scoring.screen import verdicts
 from address_align.settings import Settings
-
-EDGES = pa.schema([("key_a", pa.int64()), ("key_b", pa.int64()), ("score", pa.float64()), ("rule", pa.uint8())])
-OUTCOMES = pa.schema([("edge", pa.int64()), ("outcome", pa.uint8())])
 
 
 @dataclass(frozen=True)
 class Graph:
     """The places that have a `same` edge, and every scored pair within their components."""
 
-    keys: np.ndarray
+    # by node
+    place: np.ndarray
     component: np.ndarray
+    group: np.ndarray  # of the places that a person has ruled the same
+    # by edge, in the order of their `pair_codes`
     a: np.ndarray
     b: np.ndarray
     score: np.ndarray
+    # the `pair_codes` of groups that a person has ruled different
+    apart: np.ndarray
 
     @classmethod
-    def of(cls, edges: pa.Table, threshold: float) -> "Graph":
-        key_a, key_b, score, rule = (edges[name].to_numpy() for name in EDGES.names)
-        allowed = ~forbids_same(rule)
-        same = allowed & (score >= threshold)
-        keys = np.unique(np.concatenate([key_a[same], key_b[same]]))
-        inside = np.isin(key_a, keys) & np.isin(key_b, keys) & allowed
-        a, b = np.sort(np.searchsorted(keys, [key_a[inside], key_b[inside]]), axis=0)
-        component = components(len(keys), a[same[inside]], b[same[inside]])
-        order = np.lexsort((b, a))
-        order = order[(component[a] == component[b])[order]]
-        return cls(keys, component, a[order], b[order], score[inside][order])
+    def of(
+        cls, a: np.ndarray, b: np.ndarray, score: np.ndarray, threshold: float, groups: np.ndarray, apart: np.ndarray
+    ) -> "Graph":
+        """From the pairs of places that no rule forbids, and each place's group."""
+        ruled = np.flatnonzero(groups != NO_GROUP)
+        ruled = ruled[np.argsort(groups[ruled], kind="stable")]
+        chained = np.flatnonzero(groups[ruled[1:]] == groups[ruled[:-1]])
+        a, b = np.concatenate([a, ruled[chained]]), np.concatenate([b, ruled[chained + 1]])
+        score = np.where(_one_group(groups, a, b), 1, np.concatenate([score, np.ones(len(chained))]))
+        same = score >= threshold
+        linked = np.zeros(len(groups), bool)
+        linked[a[same]] = linked[b[same]] = True
+        place, node, inside = np.flatnonzero(linked), linked.cumsum() - 1, linked[a] & linked[b]
+        (a, b), score = np.sort([node[a[inside]], node[b[inside]]], axis=0), score[inside]
+        component = components(len(place), a[score >= threshold], b[score >= threshold])
+        edges = first_of_each(pair_codes(a, b))
+        edges = edges[(component[a] == component[b])[edges]]
+        return cls(place, component, groups[place], a[edges], b[edges], score[edges], apart)
 
-    def members(self, spellings: pa.Table) -> pa.Table:
-        """The places in the graph, with their `component`."""
-        linked = np.isin(spellings["key"].to_numpy(), self.keys) & spellings["leads"].to_numpy()
-        places = spellings.select(["key", *RULE_COLUMNS]).filter(linked)
-        return places.append_column("component", [self.component[np.searchsorted(self.keys, places["key"].to_numpy())]])
+    def split(self, count: int) -> list[tuple[np.ndarray, "Graph"]]:
+        """Whole components in `count` graphs, each after its edges' numbers here."""
+        part, graphs = self.component % count, []
+        for nodes, edges in zip(rows_by_group(part, count), rows_by_group(part[self.a], count), strict=True):
+            a, b = np.searchsorted(nodes, [self.a[edges], self.b[edges]])
+            own = (self.place[nodes], self.component[nodes], self.group[nodes])
+            graphs.append((edges, Graph(*own, a, b, self.score[edges], self.apart)))
+        return graphs
 
-    def resolve(self, places: pa.Table, settings: Settings) -> pa.Table:
-        """OUTCOMES for the edges of some whole components."""
-        places = places.sort_by("key")
-        traits, nodes = Traits(places), np.searchsorted(self.keys, places["key"].to_numpy())
-        edges = np.flatnonzero(np.isin(self.a, nodes))
+    def _ruled_apart(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.isin(pair_codes(self.group[a], self.group[b]), self.apart)
+
+    def _overruled(self, conflict: PairTest) -> PairTest:
+        """A group conflicts with a place only if all its members do, and with the groups that it was ruled out of."""
+        groups = np.where(self.group == NO_GROUP, -1 - np.arange(len(self.group)), self.group)
+        _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        members, starts = np.argsort(group, kind="stable"), sizes.cumsum() - sizes
+
+        def test(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+            clash = conflict(a, b) & (group[a] != group[b])
+            doubted = np.flatnonzero(clash & (sizes[group[a]] + sizes[group[b]] > 2))
+            if len(doubted):
+                pair, left = spans(starts[group[a[doubted]]], sizes[group[a[doubted]]])
+                each, right = spans(starts[group[b[doubted[pair]]]], sizes[group[b[doubted[pair]]]])
+                clash[doubted[pair[each][~conflict(members[left[each]], members[right])]]] = False
+            return clash | self._ruled_apart(a, b)
+
+        return test
+
+    def resolve(self, places: pa.Table, settings: Settings) -> np.ndarray:
+        """An Outcome for each edge. `places` has a row for each node."""
+        traits = Traits(places)
         form = pc.binary_join_element_wise(*(places[name] for name in RULE_COLUMNS if name != "door_key"), "\n")
-        known = Nodes(
-            conflict=lambda a, b: is_conflict(verdicts(traits, a, b, settings.level)[0]),
+        forms = form.combine_chunks().dictionary_encode().indices.to_numpy()
+        nodes = Nodes(
+            conflict=self._overruled(lambda a, b: is_conflict(verdicts(traits, a, b, settings.level)[0])),
             given=traits.given(),
-            form=form.combine_chunks().dictionary_encode().indices.to_numpy(),
+            form=np.where(self.group == NO_GROUP, forms, -1 - self.group),
         )
-        a, b = np.searchsorted(nodes, [self.a[edges], self.b[edges]])
-        return pa.table([edges, follow_edges(known, a, b, self.score[edges], settings.threshold)], schema=OUTCOMES)
+        outcomes, free = np.full(len(self.a), Outcome.OVERRIDE, np.uint8), ~self._ruled_apart(self.a, self.b)
+        a, b = self.a[free], self.b[free]
+        outcomes[free] = follow_edges(nodes, a, b, self.score[free], settings.threshold, _one_group(self.group, a, b))
+        return outcomes
+
+
+def _one_group(groups: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return (groups[a] != NO_GROUP) & (groups[a] == groups[b])

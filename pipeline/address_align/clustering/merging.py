@@ -15,8 +15,8 @@ from address_align.arrays import pairs_in_runs, starts_of_runs
 STRONG = 0.9  # One edge below this does not join two groups.
 UNLIKE = 0.1  # A scored pair below this counts as two places.
 MOST_FORMS = 2_000  # Checking a merge costs the product of the two groups' sizes.
-_RIVAL_MARGIN = 0.2
-_MOST_RIVALS = 12
+RIVAL_MARGIN = 0.2
+MOST_RIVALS = 12
 _SMALL_COMPONENT = 32
 
 
@@ -26,6 +26,7 @@ class Outcome(IntEnum):
     CONFLICT = 2
     WEAK_LINK = 3
     TOO_LARGE = 4
+    OVERRIDE = 5
 
 
 PairTest = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -48,8 +49,8 @@ def _rivals(nodes: Nodes, a: np.ndarray, b: np.ndarray, score: np.ndarray, unlik
     best = np.zeros(len(nodes.form))
     np.maximum.at(best, node, score)
     order = np.lexsort((other, -score, node))
-    order = order[(score >= best[node] - _RIVAL_MARGIN)[order]]
-    first, second = (order[side] for side in pairs_in_runs(starts_of_runs(node[order]), _MOST_RIVALS))
+    order = order[(score >= best[node] - RIVAL_MARGIN)[order]]
+    first, second = (order[side] for side in pairs_in_runs(starts_of_runs(node[order]), MOST_RIVALS))
     short, u, w = node[first], other[first], other[second]
     leaves_open = (np.minimum(nodes.given[u], nodes.given[w]) > nodes.given[short]).any(1)
     short, u, w = short[leaves_open], u[leaves_open], w[leaves_open]
@@ -113,10 +114,17 @@ class _Groups:
                 self.scores[large][other] += scores
 
 
-def follow_edges(nodes: Nodes, a: np.ndarray, b: np.ndarray, score: np.ndarray, threshold: float) -> np.ndarray:
-    """An Outcome for each scored pair, a < b. Pairs below the threshold only count against merges."""
+def follow_edges(
+    nodes: Nodes, a: np.ndarray, b: np.ndarray, score: np.ndarray, threshold: float, ruled: np.ndarray
+) -> np.ndarray:
+    """An Outcome for each scored pair, a < b. Pairs below the threshold only count against merges.
+
+    `ruled` pairs are joined whatever speaks against it.
+    """
     count, same = len(nodes.form), score >= threshold
     rivals = _rivals(nodes, a[same], b[same], score[same], (a * count + b)[score < min(UNLIKE, threshold)])
+    for settled in np.concatenate([a[ruled], b[ruled]]).tolist():
+        rivals.pop(settled, None)
     groups = _Groups(nodes, components(count, a[same], b[same]), threshold)
     for x, y, value in zip(a.tolist(), b.tolist(), score.tolist(), strict=True):
         groups.scores[x][y] = groups.scores[y][x] = [value]
@@ -126,12 +134,12 @@ def follow_edges(nodes: Nodes, a: np.ndarray, b: np.ndarray, score: np.ndarray, 
             groups.barred[other].add(node)
     # Strongest first, and ambiguous nodes last, so that they cannot claim a node that has a clear home.
     late = np.isin(a, list(rivals)) | np.isin(b, list(rivals))
-    order = np.lexsort((b, a, -score, late))
+    order = np.lexsort((b, a, -score, late, ~ruled))
     outcomes = np.zeros(len(a), np.uint8)
     for edge in order[same[order]].tolist():
         x, y = sorted((groups.of[a[edge]], groups.of[b[edge]]), key=lambda group: len(groups.members[group]))
         if x != y:
-            outcomes[edge] = groups.objection(x, y)
+            outcomes[edge] = Outcome.JOINED if ruled[edge] else groups.objection(x, y)
             if not outcomes[edge]:
                 groups.merge(x, y)
     group = np.array(groups.of, np.int64)

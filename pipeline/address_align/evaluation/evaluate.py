@@ -2,11 +2,9 @@
 
 import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from address_align.address.normalise import clean
 from address_align.address.rules import Rule
@@ -20,6 +18,7 @@ from address_align.settings import Settings
 from address_align.tables import folder
 from address_align.tables.columns import AddressColumns, ColumnCheck
 from address_align.tables.labels import allowed_relations, read_labelled_pairs
+from address_align.tables.location import Location
 from address_align.tables.source import Source
 
 STAGES = ("blocking", "rule", "model", "clustering")
@@ -49,13 +48,14 @@ class _Run:
         self.scorer = Scorer(Model.load(settings.model, settings.weights), settings.threshold)
         with tempfile.TemporaryDirectory() as scratch:
             mine = {"output": scratch + "/run", "address_column": "address", "id_column": None, "column_prefix": ""}
+            mine |= {"previous": None, "overrides": None}
             result = dedupe(pd.DataFrame({"address": self.addresses}), **settings.model_dump() | mine)
             self.entity, self.pairs = result.records.entity_id.to_numpy(), result.pairs
 
     def decide(self, a: np.ndarray, b: np.ndarray) -> pd.DataFrame:
         """What the rules and the model say of these rows, whether or not the run compared them."""
-        sides = [pa.chunked_array([pa.array(self.addresses.iloc[rows], pa.large_string())]) for rows in (a, b)]
-        decided = self.scorer(screen_texts(sides[0], sides[1], self.settings.level)).to_pandas()
+        pairs = screen_texts(self.addresses.iloc[a], self.addresses.iloc[b], self.settings.level)
+        decided = self.scorer(pairs).to_pandas()
         return decided.assign(entity_a=self.entity[a], entity_b=self.entity[b])
 
     def errors(self, decided: pd.DataFrame) -> pd.DataFrame:
@@ -129,13 +129,12 @@ def _against_truth(source: Source, column: str, settings: Settings) -> Evaluatio
     )
 
 
-def evaluate(settings: Settings) -> tuple[Evaluation, Path]:
+def evaluate(settings: Settings) -> tuple[Evaluation, Location]:
     """The figures, and the file of errors that was written."""
     source = open_source(settings.input, settings)
-    default = folder.default_output(source.name).with_suffix(".errors.parquet")
-    output = folder.local_path(settings.output or str(default))
-    with folder.building_file(output, source.files) as fresh:
+    output = Location.of(settings.output) if settings.output else folder.default_output(source.name, ".errors.parquet")
+    with folder.building_file(output, source.files) as (_, fresh):
         truth = settings.truth_column
         evaluation = _against_pairs(source, settings) if truth is None else _against_truth(source, truth, settings)
-        evaluation.errors.to_parquet(fresh, index=False)
+        evaluation.errors.to_parquet(fresh.path, filesystem=fresh.filesystem, index=False)
     return evaluation, output

@@ -1,177 +1,126 @@
-"""The whole of `align run`: read, parse, collapse, block, score, cluster, write."""
+"""The whole of `align run`: read, parse, collapse, block, score, cluster, carry ids, write."""
 
-from dataclasses import asdict, dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from address_align.address.places import RULE_COLUMNS
-from address_align.address.rules import Rule
-from address_align.arrays import mix
-from address_align.blocking.collapse import collapse, counted, equal_pairs, parse_rows
-from address_align.blocking.pairs import distinct_pairs, screened_pairs, with_text_hash
-from address_align.blocking.shards import Shards
-from address_align.clustering.entities import PLACE_FACTS, ROW_FACTS, STATUSES, Entities, place_facts, row_facts
-from address_align.clustering.graph import EDGES, OUTCOMES, Graph
-from address_align.flows.devices import Devices, choose_devices, score_pairs
-from address_align.flows.engine import Blocks, Engine
-from address_align.scoring.model import Model
-from address_align.scoring.screen import CARRIED
+from address_align.address.rules import Rule, forbids_same
+from address_align.arrays import find, mix
+from address_align.blocking.collapse import OK, STATUSES, TEXT_FACTS, VAGUE, Places
+from address_align.blocking.shards import Route, Seats, route
+from address_align.clustering.entities import Entities
+from address_align.clustering.graph import Graph
+from address_align.clustering.ledger import CHANGES, NO_TEXT, Changes, Ledger, Likeness, Tonight, carry_ids
+from address_align.clustering.overrides import Overrides
+from address_align.flows.job import Counts, Job
+from address_align.flows.pairs import SCORES, block, score, score_key
+from address_align.flows.texts import TEXTS, Rows, Texts, parse, parse_key, read
+from address_align.flows.writing import Edges, Found, write
 from address_align.settings import Settings
-from address_align.tables import results
 from address_align.tables.columns import AddressColumns
-from address_align.tables.folder import write_part
-from address_align.tables.rows import ROWS, read_rows, row_keys
+from address_align.tables.location import Location
+from address_align.tables.shuffle import Files
 from address_align.tables.source import Source
-
-_SHARDS = pa.schema([("shard", pa.int64())])
-
-
-@dataclass(frozen=True)
-class _Rows:
-    """What the driver holds of the input rows, in their order."""
-
-    keys: np.ndarray
-    fingerprint: str
+from address_align.tables.state import Previous, describe_state
 
 
 def dedupe(
-    engine: Engine, source: Source, columns: AddressColumns, model: Model, settings: Settings, folder: Path
+    job: Job, source: Source, columns: AddressColumns, overrides: Overrides, previous: Previous | None, result: Location
 ) -> dict[str, Any]:
-    """Write the three tables into `folder`, and return what run.json says of the run."""
-    devices = choose_devices(settings.device, model)
-    texts, rows = _read(engine, source, columns)
-    parsed, facts = _parse(engine, texts, rows, settings)
-    del texts
-    spellings, places = _collapse(engine, parsed)
-    del parsed
-    scored, edges = _score(engine, _block(engine, spellings, devices, settings), model, devices, settings)
-    graph = Graph.of(edges, settings.threshold)
-    with engine.progress.stage("cluster", len(spellings.refs) * 2) as counts:
-        outcomes = _resolve(engine, spellings, graph, settings)
-        entities = Entities.of(facts, rows.keys, places, graph, outcomes, settings.threshold)
-        counts |= {"entities": len(entities.id), "pairs_kept_apart": len(entities.refused)}
-    _write(engine, source, spellings, scored, entities, settings, folder)
-    statuses = np.bincount(entities.row_status, minlength=len(STATUSES)).tolist()
+    """Write the tables into `result`, and return what run.json says of them."""
+    ledger = previous.ledger() if previous else Ledger.empty()
+    job.depend_on(overrides.fingerprint, previous and previous.run)
+    (rows,) = read(job, (source, columns))
+    vacant = ledger.vacant_texts(rows.text_hashes)
+    texts = parse(job, [rows.raw], TEXT_FACTS, previous, vacant)
+    places = _collapse(job, texts, rows, overrides)
+    candidates = block(job, texts, partial(_plan, texts, places, ledger, vacant, job.settings))
+    scored, scores = score(job, candidates, previous)
+    edges = Edges.of(scored, texts, places)
+    entities = _cluster(job, texts, places, rows, edges, overrides)
+    ids, ledger, changes = _identify(job, texts, places, edges, entities, ledger)
+    write(job, source, Found(texts, places, edges, entities, overrides, ids, ledger, changes), scores, result)
+    statuses = np.bincount(texts["status_code"][places.mark_text[places.row_mark]], minlength=len(STATUSES))
+    keys = {TEXTS: parse_key(job.settings.level), SCORES: score_key(job.model)}
     return {
         "rows": source.rows,
-        "entities": len(entities.id),
+        "entities": len(ids),
         "largest_entity": int(entities.size.max(initial=0)),
-        "statuses": dict(zip(STATUSES, statuses, strict=True)),
-        "input_fingerprint": rows.fingerprint,
-        "model_fingerprint": model.fingerprint,
-        "device": asdict(devices),
+        "statuses": dict(zip(STATUSES, statuses.tolist(), strict=True)),
+        "previous": previous and {"folder": str(previous.folder), "finished_at": previous.run["finished_at"]},
+        "changes": dict(zip(CHANGES, np.bincount(changes.change, minlength=len(CHANGES)).tolist(), strict=True)),
+        "input_fingerprint": f"{int(mix(rows.keys, rows.text_hashes).sum()) % 2**64:016x}",
+        "state": describe_state(result, job.partitions, keys),
     }
 
 
-def _read(engine: Engine, source: Source, columns: AddressColumns) -> tuple[Blocks, _Rows]:
-    with engine.progress.stage("read", len(source.pieces) * 2) as counts:
-        texts = engine.each(len(source.pieces), partial(read_rows, source, columns))
-        hashes = engine.gather(texts, ROWS.remove(ROWS.get_field_index("text"))).sort_by("row")
-        text_hashes = hashes["text_hash"].to_numpy()
-        keys = row_keys(source, columns, text_hashes, hashes["id_hash"].to_numpy())
-        counts["rows"] = texts.rows
-    return texts, _Rows(keys, f"{int(mix(keys, text_hashes).sum()) % 2**64:016x}")
+def _collapse(job: Job, texts: Texts, rows: Rows, overrides: Overrides) -> Places:
+    with job.engine.progress.stage("collapse", 1) as counts:
+        merges = np.isin(texts["status_code"], [OK, VAGUE] if job.settings.merge_equal_vague else [OK])
+        keys, merges = overrides.applied(texts["spelling"], texts["key"], merges)
+        places = Places.of(texts.facts, keys, merges, texts.numbers(rows.text_hashes), rows.keys)
+        counts["distinct_places"] = len(places.key)
+    return places
 
 
-def _parse(engine: Engine, texts: Blocks, rows: _Rows, settings: Settings) -> tuple[Blocks, pa.Table]:
-    # Small blocks keep every core busy to the end, and the parser's Python objects few.
-    count = engine.partitions(texts.rows * 2)
-    with engine.progress.stage("parse", count) as counts:
-        parsed = engine.map(engine.even(texts, count), partial(parse_rows, row_keys=rows.keys, settings=settings))
-        facts = engine.gather(parsed, ROW_FACTS, row_facts).sort_by("row")
-        counts["usable_rows"] = int((facts["status"].to_numpy() == STATUSES.index("ok")).sum())
-    return parsed, facts
+def _plan(
+    texts: Texts, places: Places, ledger: Ledger, vacant: np.ndarray, settings: Settings, keys: pa.Table
+) -> list[Route]:
+    """Places search among themselves. Those that no earlier run saw also search the addresses of vacant ids."""
+
+    def seats(numbers: np.ndarray) -> Seats:
+        return Seats.of(keys, numbers[texts["status_code"][numbers] == OK], settings.level)
+
+    routes = [route(keys, seats(places.text), settings.shard_rows)]
+    if len(vacant):
+        unseen = np.delete(places.text, places.mark_place[find(ledger.mark, places.mark) >= 0])
+        kept = texts.numbers(vacant)
+        routes.append(route(keys, seats(unseen), settings.shard_rows, reference=seats(kept[kept >= 0])))
+    return routes
 
 
-def _collapse(engine: Engine, parsed: Blocks) -> tuple[Blocks, pa.Table]:
-    with engine.progress.stage("collapse", len(parsed.refs) * 2) as counts:
-        spellings = engine.shuffle(parsed, counted, "key", collapse)
-        places = engine.gather(spellings, PLACE_FACTS, place_facts)
-        counts["distinct_places"] = len(places)
-    return spellings, places
+def _resolve(number: int, members: Files, graph: Graph, edges: np.ndarray, settings: Settings, to: Files) -> None:
+    outcomes = graph.resolve(members.collect(number).sort_by("place_number"), settings)
+    to.write(number, pa.table({"edge": edges, "outcome": outcomes}))
 
 
-def _block(engine: Engine, spellings: Blocks, devices: Devices, settings: Settings) -> Blocks:
-    def shards(table: pa.Table) -> tuple[pa.Table, Shards]:
-        places = table.select(["terms", *CARRIED, *RULE_COLUMNS]).filter(table["leads"])
-        return places, Shards.of(places, settings.level)
+def _cluster(job: Job, texts: Texts, places: Places, rows: Rows, edges: Edges, overrides: Overrides) -> Entities:
+    allowed, threshold = ~forbids_same(edges.rule) & (edges.b >= 0), job.settings.threshold
+    groups = overrides.groups_of(places.key)
+    graph = Graph.of(edges.a[allowed], edges.b[allowed], edges.score[allowed], threshold, groups, overrides.apart)
 
-    def gather_shards(pick: Any) -> np.ndarray:
-        return engine.gather(spellings, _SHARDS, lambda table: pa.table([pick(shards(table)[1])], _SHARDS.names))[
-            "shard"
-        ].to_numpy()
-
-    def route(table: pa.Table) -> pa.Table:
-        places, found = shards(table)
-        return found.route(places, crowded, stray_terms).drop_columns("terms")
-
-    on_gpu = devices.faiss == "cuda" and settings.blocker != "simhash"
-    with engine.progress.stage("block", len(spellings.refs) * 5) as counts:
-        homes, sizes = np.unique(gather_shards(lambda found: found.homes), return_counts=True)
-        crowded = homes[sizes > settings.shard_rows]
-        stray_terms = np.unique(gather_shards(lambda found: found.stray_terms(crowded)))
-        search = partial(screened_pairs, settings=settings, on_gpu=on_gpu)
-        found = engine.shuffle(spellings, route, "shard", search, gpus=0.25 * on_gpu)
-        pairs = engine.shuffle(found, with_text_hash, "text_hash", distinct_pairs)
-        counts["candidate_pairs"] = pairs.rows
-    return pairs
-
-
-def _score(
-    engine: Engine, pairs: Blocks, model: Model, devices: Devices, settings: Settings
-) -> tuple[Blocks, pa.Table]:
-    with engine.progress.stage("score", len(pairs.refs)) as counts:
-        scored = score_pairs(engine, pairs, model, devices, settings)
-        edges = engine.gather(scored, EDGES)
-        by_model = int((edges["rule"].to_numpy() == Rule.MODEL).sum())
-        counts |= {"pairs_by_rule": len(edges) - by_model, "pairs_by_model": by_model}
-    return scored, edges
-
-
-def _resolve(engine: Engine, spellings: Blocks, graph: Graph, settings: Settings) -> np.ndarray:
-    resolved = engine.shuffle(spellings, graph.members, "component", partial(graph.resolve, settings=settings))
-    return engine.gather(resolved, OUTCOMES).sort_by("edge")["outcome"].to_numpy()
-
-
-def _write(
-    engine: Engine,
-    source: Source,
-    spellings: Blocks,
-    scored: Blocks,
-    entities: Entities,
-    settings: Settings,
-    folder: Path,
-) -> None:
-    schema = results.records_schema(source, settings.column_prefix)
-
-    def write(name: str, part: str, table: pa.Table) -> None:
-        if len(table):
-            write_part(folder / name, part, [table], table.schema)
-
-    def write_records(piece: int) -> None:
-        write_part(
-            folder / "records", f"{piece:06}", results.records(source, piece, entities, settings.column_prefix), schema
+    def build(folder: Location) -> Counts:
+        members, partition = job.scratch("members"), graph.component % job.partitions
+        job.engine.run(
+            texts.send(members, places.text[graph.place], partition, ["key", *RULE_COLUMNS], place_number=graph.place)
         )
+        outcomes = job.files(folder, "outcomes")
+        job.engine.run(
+            partial(_resolve, number, members, part, own, job.settings, outcomes)
+            for number, (own, part) in enumerate(graph.split(job.partitions))
+        )
+        refused = outcomes.collect(columns=["outcome"])["outcome"].to_numpy() > 0
+        return {"linked_places": len(graph.place), "pairs_kept_apart": int(refused.sum())}
 
-    # A part is named after its first row, so that a task which Ray runs again writes over its own file.
-    def write_places(table: pa.Table) -> None:
-        part = f"{table['key'][0].as_py() % 2**64:016x}"
-        write("entities", part, results.entity_rows(table, entities))
-        write("pairs", part, results.pair_rows(equal_pairs(table), entities))
+    outcomes = job.files(job.stage("cluster", 2, build), "outcomes").collect().sort_by("edge")["outcome"].to_numpy()
+    return Entities.of(texts.facts, places, rows.keys, graph, outcomes, threshold)
 
-    def write_pairs(table: pa.Table) -> None:
-        part = "".join(f"{table[name][0].as_py() % 2**64:016x}" for name in ("key_a", "key_b"))
-        write("pairs", part, results.pair_rows(table, entities))
 
-    with engine.progress.stage("write", len(source.pieces) + len(spellings.refs) + len(scored.refs)) as counts:
-        engine.each(len(source.pieces), write_records)
-        engine.map(spellings, write_places)
-        engine.map(scored, write_pairs)
-        for name, empty in (("records", schema), ("entities", results.ENTITIES), ("pairs", results.PAIRS)):
-            if not any((folder / name).iterdir()):
-                write_part(folder / name, "empty", [], empty)
-        counts["rows"] = source.rows
+def _identify(
+    job: Job, texts: Texts, places: Places, edges: Edges, entities: Entities, ledger: Ledger
+) -> tuple[np.ndarray, Ledger, Changes]:
+    with job.engine.progress.stage("ids", 1) as counts:
+        canonical = places.text[entities.canonical_place]
+        text_hashes = np.where(texts["status_code"][canonical] == OK, texts["text_hash"][canonical], NO_TEXT)
+        marks = (places.mark, entities.of_place[places.mark_place], np.bincount(places.row_mark))
+        entity = entities.of_place[edges.a]
+        alike = (edges.b < 0) & ~forbids_same(edges.rule) & (edges.score >= job.settings.threshold)
+        alike &= entities.canonical_place[entity] == edges.a  # A shorter member may also fit another place.
+        strength = edges.score + (edges.rule == Rule.EQUAL)
+        likeness = Likeness(entity[alike], texts["text_hash"][edges.text_b[alike]], strength[alike])
+        carried = carry_ids(ledger, Tonight(*marks, entities.least_key, text_hashes), likeness)
+        counts["entities"] = len(entities.size)
+    return carried

@@ -1,4 +1,4 @@
-"""Choosing between the CPU and the GPUs that Ray sees, and scoring on the choice."""
+"""Choosing between the CPU and the GPUs that Ray sees."""
 
 import sys
 from dataclasses import dataclass
@@ -6,11 +6,8 @@ from dataclasses import dataclass
 import ray
 
 from address_align.errors import InputError
-from address_align.flows.engine import Blocks, Engine
-from address_align.scoring.decision import Scorer
 from address_align.scoring.model import Model
 from address_align.scoring.session import open_session
-from address_align.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -43,10 +40,3 @@ def choose_devices(wanted: str, model: Model) -> Devices:
     if problem:
         print(f"Scoring on the CPU. {problem}", file=sys.stderr)
     return Devices("cpu" if problem else "cuda", "cuda" if faiss_works else "cpu", gpus)
-
-
-def score_pairs(engine: Engine, pairs: Blocks, model: Model, devices: Devices, settings: Settings) -> Blocks:
-    """A pool of actors with one session each: one a GPU, or one a core."""
-    on_gpu = devices.scoring == "cuda"
-    arguments = (model, settings.threshold, devices.scoring, settings.batch_size)
-    return engine.actors(pairs, Scorer, arguments, devices.gpus if on_gpu else engine.workers, gpus=int(on_gpu))

@@ -23,7 +23,7 @@ class Progress:
         plain = not sys.stderr.isatty()
         with tqdm(desc=name, total=max(steps, 1), bar_format=_BAR, disable=plain or self.quiet) as self._bar:
             yield counts
-            summary = ", ".join(f"{count:,} {what.replace('_', ' ')}" for what, count in counts.items())
+            summary = ", ".join(f"{n:,} " * (n is not True) + what.replace("_", " ") for what, n in counts.items())
             self._bar.set_postfix_str(summary, refresh=False)
             self._bar.update(self._bar.total - self._bar.n)
         counts["seconds"] = round(time.perf_counter() - started, 2)

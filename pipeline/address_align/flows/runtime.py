@@ -4,9 +4,11 @@ import atexit
 import logging
 import os
 import shutil
+import signal
 import socket
 import sys
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,16 +36,41 @@ def confine_to_loopback() -> None:
     # The caller may have imported Ray before the environment was set.
     ray_constants.ENABLE_RAY_CLUSTER = ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
     # The dashboard process starts even when it is switched off, and queries cloud metadata endpoints.
-    node.Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    # The two monitors, of an autoscaler and of logs that nobody reads, only cost a second each at the start.
+    for process in ("api_server", "monitor", "log_monitor"):
+        setattr(node.Node, f"start_{process}", lambda *_, **__: None)
+
+
+def _ray_folder() -> str:
+    short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH
+    folder = tempfile.mkdtemp(prefix="align-", dir=None if short else "/tmp")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+@contextmanager
+def loopback_cluster(nodes: int) -> Iterator[Any]:
+    """Several Ray nodes of one core each on this machine, to rehearse a cluster with."""
+    confine_to_loopback()
+    from ray.cluster_utils import Cluster
+
+    node: dict[str, Any] = {"num_cpus": 1, "node_ip_address": "127.0.0.1"}
+    cluster = Cluster(True, head_node_args=node | {"include_dashboard": False, "temp_dir": _ray_folder()})
+    try:
+        for _ in range(nodes - 1):
+            cluster.add_node(**node)
+        yield cluster
+    finally:
+        if _running():
+            sys.modules["ray"].shutdown()
+        cluster.shutdown()
 
 
 def start_local(**resources: Any) -> None:
     confine_to_loopback()
     import ray
 
-    short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH
-    folder = tempfile.mkdtemp(prefix="align-", dir=None if short else "/tmp")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    folder = _ray_folder()
     atexit.register(ray.shutdown)
     ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=folder, **_QUIET, **resources)
 
@@ -61,6 +88,24 @@ def _without_stderr() -> Iterator[None]:
         os.close(saved)
 
 
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """A Ray that is interrupted as it starts leaves processes behind. It also takes SIGTERM for itself."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    stops = (signal.SIGINT, signal.SIGTERM)
+    handlers = [signal.signal(number, lambda number, _: caught.append(number)) for number in stops]
+    try:
+        yield
+    finally:
+        for number, handler in zip(stops, handlers, strict=True):
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
+
+
 def _running() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 
@@ -70,7 +115,7 @@ def ensure_ray(address: str | None, workers: int | None) -> None:
     if _running():
         return
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
-    with warnings.catch_warnings(action="ignore"), _without_stderr():
+    with warnings.catch_warnings(action="ignore"), _without_stderr(), _signals_deferred():
         if address in (None, "local"):
             start_local(num_cpus=workers)
         else:

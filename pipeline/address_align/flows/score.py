@@ -1,60 +1,59 @@
 """The whole of `align score`: given pairs in, the same rows out with a score and a relation."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from address_align.flows.devices import choose_devices, score_pairs
-from address_align.flows.engine import Engine
-from address_align.scoring.decision import RELATIONS
-from address_align.scoring.model import Model
+from address_align.address.parts import MatchLevel
+from address_align.flows.job import Job
+from address_align.scoring.decision import RELATIONS, Scorer
 from address_align.scoring.screen import screen_texts
-from address_align.settings import Settings
 from address_align.tables.columns import as_text
-from address_align.tables.source import Source
+from address_align.tables.location import Location
+from address_align.tables.results import SCORE_COLUMNS, with_added
+from address_align.tables.shuffle import Files
+from address_align.tables.source import Chunk, Source
 
-_VERDICTS = pa.schema([("row", pa.int64()), ("score", pa.float64()), ("relation", pa.uint8())])
+_PAIRS_A_TASK = 10_000
 
 
-def score(engine: Engine, source: Source, model: Model, settings: Settings, file: Path) -> dict[str, int]:
+def _read(chunk: Chunk, names: list[str], first_task: int, raw: Files) -> None:
+    table = pa.concat_tables(chunk.read(list(set(names))))
+    pairs = pa.table([as_text(table[name]) for name in names], ["a", "b"])
+    for task, start in enumerate(range(0, max(len(pairs), 1), _PAIRS_A_TASK), first_task):
+        raw.write(task, pairs.slice(start, _PAIRS_A_TASK))
+
+
+def _screen(number: int, raw: Files, level: MatchLevel, screened: Files) -> None:
+    pairs = raw.read(number)
+    screened.write(number, screen_texts(pairs["a"].to_pylist(), pairs["b"].to_pylist(), level))
+
+
+def _score(number: int, screened: Files, scored: Files, scorer: Scorer) -> None:
+    scored.write(number, scorer(screened.read(number)).select(["score", "relation"]))
+
+
+def score(job: Job, source: Source, file: Location) -> dict[str, int]:
     """Write `file`, and return how many pairs have each relation."""
-    devices, names = choose_devices(settings.device, model), [settings.a_column, settings.b_column]
-
-    def read(piece: int) -> Iterator[pa.Table]:
-        first = source.first_row(piece)
-        for table in source.pieces[piece].read(list(set(names))):
-            yield pa.table(
-                [first + np.arange(len(table)), *(as_text(table[name]) for name in names)], ["row", "a", "b"]
-            )
-            first += len(table)
-
-    def screen(table: pa.Table) -> pa.Table:
-        return screen_texts(table["a"], table["b"], settings.level).append_column("row", table["row"])
-
-    count = engine.partitions(source.rows * 4)
-    with engine.progress.stage("parse", count) as counts:
-        pairs = engine.map(engine.even(engine.each(len(source.pieces), read), count), screen)
-        counts["pairs"] = pairs.rows
-    with engine.progress.stage("score", count) as counts:
-        verdicts = engine.gather(score_pairs(engine, pairs, model, devices, settings), _VERDICTS).sort_by("row")
-        counts["pairs"] = len(verdicts)
-    with engine.progress.stage("write", 1) as counts:
-        _write(source, verdicts, settings.column_prefix, file)
-        counts["pairs"] = len(verdicts)
+    settings, stage = job.settings, job.engine.progress.stage
+    *firsts, count = np.cumsum([0, *(max(-(-chunk.rows // _PAIRS_A_TASK), 1) for chunk in source.chunks)]).tolist()
+    raw, screened, scored = (job.scratch(name, count) for name in ("raw", "screened", "scored"))
+    with stage("parse", len(source.chunks) + count) as counts:
+        names = [settings.a_column, settings.b_column]
+        job.engine.run(partial(_read, chunk, names, firsts[chunk.number], raw) for chunk in source.chunks)
+        job.engine.run(partial(_screen, number, raw, settings.level, screened) for number in range(count))
+        counts["pairs"] = source.rows
+    with stage("score", count) as counts:
+        job.run_scorers(partial(_score, number, screened, scored) for number in range(count))
+        counts["pairs"] = source.rows
+    with stage("write", 1) as counts:
+        verdicts, schema = scored.collect(), with_added(source.schema, SCORE_COLUMNS, settings.column_prefix)
+        added = verdicts.set_column(1, "relation", pa.array(RELATIONS).take(verdicts["relation"]))
+        # One file has one writer, so the rows pass through the driver, a batch at a time.
+        with file.writer() as sink, pq.ParquetWriter(sink, schema, compression="zstd") as writer:
+            for table in (table for chunk in source.chunks for table in chunk.with_columns(added[chunk.span], schema)):
+                writer.write_table(table)
+        counts["pairs"] = source.rows
     return dict(zip(RELATIONS, np.bincount(verdicts["relation"].to_numpy(), minlength=3).tolist(), strict=True))
-
-
-def _write(source: Source, verdicts: pa.Table, prefix: str, file: Path) -> None:
-    """One file has one writer, so the rows pass through the driver, a batch at a time."""
-    schema = source.schema.append(pa.field(f"{prefix}score", pa.float64())).append(
-        pa.field(f"{prefix}relation", pa.string())
-    )
-    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
-        for table in (table for piece in source.pieces for table in piece.read()):
-            mine, verdicts = verdicts.slice(0, len(table)), verdicts.slice(len(table))
-            writer.write_table(
-                pa.table([*table.columns, mine["score"], pa.array(RELATIONS).take(mine["relation"])], schema=schema)
-            )

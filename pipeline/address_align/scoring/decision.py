@@ -2,12 +2,15 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from address_align.address.rules import Rule, forbids_same, says_same
+from address_align.arrays import find
 from address_align.scoring.model import RELATIONS, Model
 from address_align.scoring.session import Predictor
 
 SAME, RELATED, DIFFERENT = range(3)
+MEMORY = pa.schema([("input_hash", pa.int64()), *((name, pa.float64()) for name in RELATIONS)])
 _FAR_APART = (Rule.OTHER_CITY, Rule.OTHER_COUNTY)
 # These rules rest on the reading of names, and people often overrule them. Their pairs are never merged, but keep a
 # share of the model's score, so that the doubtful ones sort above the certain.
@@ -23,6 +26,12 @@ def mergeable(rules: np.ndarray, score: np.ndarray) -> np.ndarray:
     return np.where(forbids_same(rules), 0, score)
 
 
+def needs_model(pairs: pa.Table) -> np.ndarray:
+    rules = pairs["rule"].to_numpy()
+    blank = pc.or_(pc.equal(pairs["text_a"], ""), pc.equal(pairs["text_b"], "")).to_numpy()
+    return ~says_same(rules) & ~np.isin(rules, _FAR_APART) & ~blank
+
+
 class Scorer:
     """Adds `score` and `relation` to screened pairs. Where a rule forbids `same`, the model picks another."""
 
@@ -30,14 +39,33 @@ class Scorer:
         self.predict, self.threshold = Predictor(model, device, batch_size), threshold
 
     def __call__(self, pairs: pa.Table) -> pa.Table:
-        rules = pairs["rule"].to_numpy()
-        blank = (pairs["text_a"].to_numpy() == "") | (pairs["text_b"].to_numpy() == "")
         probabilities = np.zeros((len(pairs), len(RELATIONS)))
-        probabilities[:, DIFFERENT] = 1
-        probabilities[says_same(rules)] = np.eye(3)[SAME]
-        asked = ~says_same(rules) & ~np.isin(rules, _FAR_APART) & ~blank
+        asked = needs_model(pairs)
         if asked.any():
             probabilities[asked] = self.predict(pairs.filter(asked)).round(4)
+        return self._decide(pairs, asked, probabilities)
+
+    def with_memory(self, pairs: pa.Table, memory: pa.Table) -> tuple[pa.Table, pa.Table]:
+        """For pairs with an `input_hash`: the model is asked only what `memory` lacks, which `by_model` marks.
+
+        Also returns the MEMORY of these pairs. Both memories ascend.
+        """
+        asked = needs_model(pairs)
+        hashes, first, index = np.unique(pairs["input_hash"].to_numpy()[asked], return_index=True, return_inverse=True)
+        at = find(memory["input_hash"].to_numpy(), hashes)
+        answers = np.zeros((len(hashes), len(RELATIONS)))
+        answers[at >= 0] = np.stack([memory[name].to_numpy()[at[at >= 0]] for name in RELATIONS], axis=1)
+        if (at < 0).any():
+            answers[at < 0] = self.predict(pairs.take(np.flatnonzero(asked)[first[at < 0]])).round(4)
+        probabilities, by_model = np.zeros((len(pairs), len(RELATIONS))), asked.copy()
+        probabilities[asked], by_model[asked] = answers[index], at[index] < 0
+        decided = self._decide(pairs.drop_columns("input_hash"), asked, probabilities)
+        decided = decided.append_column("by_model", [by_model]).append_column("reused", [asked & ~by_model])
+        return decided, pa.table([hashes, *answers.T], schema=MEMORY)
+
+    def _decide(self, pairs: pa.Table, asked: np.ndarray, probabilities: np.ndarray) -> pa.Table:
+        rules = pairs["rule"].to_numpy()
+        probabilities[~asked, np.where(says_same(rules), SAME, DIFFERENT)[~asked]] = 1
         trust = np.select([np.isin(rules, _OPEN_TO_DOUBT), forbids_same(rules)], [_DOUBT, 0], 1)
         score = (probabilities[:, SAME] * trust).round(4)
         relation = np.select(

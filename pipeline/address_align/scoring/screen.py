@@ -1,15 +1,19 @@
 """Pairs with the rules' verdict on them, and all that the model needs of their two addresses."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from address_align.address.parts import MatchLevel
 from address_align.address.places import MODEL_COLUMNS, parse_places
 from address_align.address.rules import judge
 from address_align.address.traits import Agreement, Traits
+from address_align.arrays import digests, mix
 
 _CHUNK = 50_000
-CARRIED = ("key", "address", *MODEL_COLUMNS)
+CARRIED = ("address", *MODEL_COLUMNS)
 
 
 def verdicts(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tuple[np.ndarray, np.ndarray]:
@@ -32,9 +36,16 @@ def unpack_agreement(pairs: pa.Table) -> np.ndarray:
     return pairs["agreement"].to_numpy()[:, None] >> 2 * np.arange(len(Agreement._fields)) & 3
 
 
-def screen_texts(a: pa.ChunkedArray, b: pa.ChunkedArray, level: MatchLevel) -> pa.Table:
+def input_hashes(pairs: pa.Table) -> np.ndarray:
+    """Equal for pairs that look the same to the model, as those that differ only in their door do."""
+    sides = [pc.binary_join_element_wise(*(pairs[f"{name}_{side}"] for name in MODEL_COLUMNS), "\n") for side in "ab"]
+    a, b = (digests(side.to_pylist()) for side in sides)
+    return mix(np.minimum(a, b), np.maximum(a, b), pairs["agreement"].to_numpy())
+
+
+def screen_texts(a: Iterable[str | None], b: Iterable[str | None], level: MatchLevel) -> pa.Table:
     """Given pairs of addresses as typed, each distinct text parsed once."""
-    texts = pa.concat_arrays([side.cast(pa.large_string()).fill_null("").combine_chunks() for side in (a, b)])
+    texts = pa.array([*a, *b], pa.large_string(), from_pandas=True).fill_null("")
     encoded = texts.dictionary_encode()
     places = parse_places(encoded.dictionary.to_pylist(), level)
     left, right = np.split(encoded.indices.to_numpy(), 2)

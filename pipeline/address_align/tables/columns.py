@@ -76,18 +76,29 @@ class AddressColumns:
     @classmethod
     def find(cls, schema: pa.Schema, rows: int, settings: Settings, added: list[str]) -> "AddressColumns":
         check = ColumnCheck(schema, rows)
-        names = settings.address_column or [name for name in schema.names if name.strip().lower() in _USUAL_NAMES]
-        if not settings.address_column and len(names) != 1:
+        check.free([settings.column_prefix + name for name in added])
+        return cls._checked(check, settings.address_column, settings.id_column, "--")
+
+    @classmethod
+    def of_reference(cls, schema: pa.Schema, rows: int, settings: Settings) -> "AddressColumns":
+        address = settings.reference_address_column or settings.address_column
+        return cls._checked(
+            ColumnCheck(schema, rows), address, settings.reference_id_column or settings.id_column, "--reference-"
+        )
+
+    @classmethod
+    def _checked(cls, check: ColumnCheck, address: list[str], id_column: str | None, flag: str) -> "AddressColumns":
+        names = address or [name for name in check.schema.names if name.strip().lower() in _USUAL_NAMES]
+        if not address and len(names) != 1:
             check.problems.append(
-                f"It is unclear which column holds the address; give --address-column one of: {check.listing}."
+                f"It is unclear which column holds the address; give {flag}address-column one of: {check.listing}."
             )
         for name in names:
-            check.text(name, "--address-column", integers_too=len(settings.address_column) > 1)
-        if settings.id_column is not None:
-            check.text(settings.id_column, "--id-column", integers_too=True)
-        check.free([settings.column_prefix + name for name in added])
+            check.text(name, f"{flag}address-column", integers_too=len(address) > 1)
+        if id_column is not None:
+            check.text(id_column, f"{flag}id-column", integers_too=True)
         check.finish()
-        return cls(names, settings.id_column)
+        return cls(names, id_column)
 
     @property
     def names(self) -> list[str]:

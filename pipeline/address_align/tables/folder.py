@@ -1,59 +1,50 @@
-"""The result folder: built beside its final place, and moved there when it is whole."""
+"""The result folder: what may be replaced, run.json, and how a result appears whole."""
 
 import json
+import os
 import shutil
-import tempfile
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from address_align.errors import InputError
+from address_align.tables.location import Location
+from address_align.tables.swap import recover, swap_in
+from address_align.tables.workspace import WORK, Workspace, workspace
 
 FORMAT = "address-align result"
 FORMAT_VERSION = 1
-TABLES = ("records", "entities", "pairs")
+STATE = "_state"
+_OURS = {"records", "entities", "pairs", "changes", "aliases", "links", STATE, "run.json"}
 
 
-def local_path(location: str) -> Path:
-    if "://" in location:
-        raise InputError(
-            f"{location} is a URI, and only local paths are written. Give --output a local or mounted path."
-        )
-    return Path(location).expanduser().resolve()
+def glob_base(location: Location) -> Location:
+    while any(character in location.path for character in "*?[") and not location.exists():
+        location = location.parent
+    return location
 
 
-def _beside(output: Path) -> Path:
-    return output.with_name(f".{output.name}.{uuid.uuid4().hex[:8]}")
-
-
-@contextmanager
-def _writing_to(output: Path) -> Iterator[None]:
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot write to {output.parent}: {error.strerror}. Choose another --output.") from None
-
-
-def default_output(location: str) -> Path:
+def default_output(given: str, suffix: str = ".aligned") -> Location:
     """addresses.parquet gives addresses.aligned beside it; a glob is named after its folder."""
-    path = Path(location).expanduser().absolute()
-    while not path.exists() and any(character in str(path) for character in "*?["):
-        path = path.parent
-    path = path.resolve() if path.name == ".." else path
-    return path.parent / f"{path.stem if path.is_file() else path.name}.aligned"
+    source = Location.of(given)
+    if source.is_local:  # Beside a link, not beside its target, which may be another file each night.
+        source = source.at(Path(os.path.normpath(Path(given).expanduser().absolute())).as_posix())
+    source = glob_base(source)
+    if not source.is_local and "/" not in source.path:
+        raise InputError(f"{given} is a whole bucket, so there is no place beside it. Pass --output.")
+    name = PurePosixPath(source.name).stem if source.is_file() else source.name
+    return Location.of(str(source.parent / (name + suffix)))
 
 
-def read_run(folder: Path) -> dict[str, Any] | None:
+def read_run(folder: Location) -> dict[str, Any] | None:
     """The folder's run.json, or None if the folder is no result."""
     try:
-        run = json.loads((folder / "run.json").read_text(encoding="utf-8"))
-    except (OSError, ValueError):
+        run = json.loads((folder / "run.json").read_text()) if (folder / "run.json").is_file() else None
+    except ValueError:
         return None
     if not isinstance(run, dict) or run.get("format") != FORMAT:
         return None
@@ -62,77 +53,104 @@ def read_run(folder: Path) -> dict[str, Any] | None:
     return run
 
 
-def write_run(folder: Path, facts: dict[str, Any]) -> dict[str, Any]:
+def write_run(folder: Location, facts: dict[str, Any]) -> dict[str, Any]:
     run = {"format": FORMAT, "format_version": FORMAT_VERSION} | facts
-    (folder / "run.json").write_text(json.dumps(run, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")
+    (folder / "run.json").write_text(json.dumps(run, ensure_ascii=False, indent=2) + "\n")
     return run
 
 
-def write_part(table_folder: Path, name: str, tables: Iterable[pa.Table], schema: pa.Schema) -> None:
-    if not table_folder.is_dir():
-        raise InputError(
-            f"A worker cannot see {table_folder.parent}. On a cluster, put --output on storage that all nodes share."
-        )
-    with pq.ParquetWriter(table_folder / f"part-{name}.parquet", schema, compression="zstd") as writer:
+def write_part(table_folder: Location, number: int, tables: Iterable[pa.Table], schema: pa.Schema) -> None:
+    with (
+        (table_folder / f"part-{number:06}.parquet").writer() as file,
+        pq.ParquetWriter(file, schema, compression="zstd") as writer,
+    ):
         for table in tables:
             writer.write_table(table)
 
 
-def check_output(output: Path, inputs: Sequence[Path]) -> None:
-    if any(file.is_relative_to(output) for file in inputs):
+def check_output(output: Location, command: str, inputs: Sequence[Location]) -> None:
+    if any(map(output.holds, inputs)):
         raise InputError(f"The input lies inside the output folder {output}. Choose another --output.")
-    if output.exists() and not (output.is_dir() and (not any(output.iterdir()) or read_run(output))):
+    if output.is_local and os.path.ismount(output.path):
+        raise InputError(f"{output} is a mount point, which cannot be swapped. Give --output a folder inside it.")
+    earlier = read_run(output)
+    if earlier and not output.is_local:
+        raise InputError(
+            f"{output} already holds a result, and S3 cannot swap one. "
+            f"Give --output a new prefix{', and pass this one as --previous' * (command == 'run')}."
+        )
+    if earlier and earlier.get("command", "run") != command:
+        raise InputError(f"{output} holds the result of another command than align {command}. Choose another --output.")
+    names = {output.name} if output.is_file() else {entry.base_name for entry in output.entries()}
+    unfinished = WORK in names and not output.is_local
+    if names and not earlier and not unfinished:
         raise InputError(f"{output} exists and is not an earlier result. Choose a new or empty folder for --output.")
 
 
+@contextmanager
+def building_result(output: Location, command: str, inputs: Sequence[Location]) -> Iterator[tuple[Workspace, Location]]:
+    """A workspace, and the folder to write the result into. The block writes run.json last."""
+    check_output(output, command, inputs)
+    with workspace(output, inside=not output.is_local) as work:
+        if output.is_local:
+            recover(Path(output.path), Path(work.folder.path, "earlier"))
+        check_output(output, command, inputs)  # Another run may have ended while this one waited.
+        if not output.is_local:
+            _clear(output)
+        fresh = work.new_folder("result") if output.is_local else output
+        try:
+            yield work, fresh
+        except BaseException:
+            if not output.is_local:
+                work.confirm_lock()
+                _clear(output)
+            raise
+        if output.is_local:
+            _keep_users_files(Path(output.path), Path(fresh.path))
+            swap_in(Path(fresh.path), Path(output.path))
+
+
+def _clear(output: Location) -> None:
+    """The tables of an unfinished result in S3."""
+    for entry in sorted(output.entries(), key=lambda entry: entry.base_name != "run.json"):
+        if entry.base_name in _OURS:
+            (output / entry.base_name).remove()
+
+
+def _keep_users_files(earlier: Path, fresh: Path) -> None:
+    for entry in earlier.iterdir() if earlier.exists() else ():
+        if entry.name in _OURS:
+            continue
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.copytree(entry, fresh / entry.name, symlinks=True)
+        else:
+            shutil.copy2(entry, fresh / entry.name, follow_symlinks=False)
+
+
+@contextmanager
+def building_file(output: Location, inputs: Sequence[Location]) -> Iterator[tuple[Workspace, Location]]:
+    """A workspace, and a file in it that takes the place of `output` unless the block fails."""
+    if output in inputs or (output.exists() and not output.is_file()):
+        raise InputError(f"{output} is {'the input' if output in inputs else 'a folder'}. Give --output another name.")
+    with workspace(output) as work:
+        fresh = work.new_folder("result") / output.name
+        yield work, fresh
+        output.filesystem.move(fresh.path, output.path)
+
+
 def model_output(location: str | None) -> Path:
-    if location is None:
-        raise InputError("No output was given. Pass --output with a new folder for the model.")
-    output = local_path(location)
+    if location is None or "://" in location:
+        raise InputError("A model needs a place. Pass --output with a new local folder.")
+    output = Path(location).expanduser().resolve()
     if output.exists() and not (output.is_dir() and not any(output.iterdir())):
         raise InputError(f"{output} exists, and a model is never written over anything. Give --output a new folder.")
-    with _writing_to(output), tempfile.TemporaryFile(dir=output.parent):  # Better to learn it now than after training.
+    with workspace(Location.of(output)):  # Better to learn now than after training that it cannot be written.
         return output
 
 
 @contextmanager
-def building(output: Path, tables: Sequence[str] = TABLES) -> Iterator[Path]:
-    """A folder to write into, which takes the place of `output` unless the block fails."""
-    fresh, old = _beside(output), _beside(output)
-    with _writing_to(output):
-        fresh.mkdir()
-        for name in tables:
-            (fresh / name).mkdir()
-    try:
-        yield fresh
-        if output.exists():
-            _keep_users_files(output, fresh)
-            output.rename(old)
-        fresh.rename(output)
-        shutil.rmtree(old, ignore_errors=True)
-    finally:
-        shutil.rmtree(fresh, ignore_errors=True)
-
-
-@contextmanager
-def building_file(output: Path, inputs: Sequence[Path]) -> Iterator[Path]:
-    """Like `building`, for a single file."""
-    if output in inputs or output.is_dir():
-        raise InputError(
-            f"{output} is {'a folder' if output.is_dir() else 'the input'}. Give --output another file name."
-        )
-    fresh = _beside(output)
-    with _writing_to(output):
-        fresh.touch()
-    try:
+def building_model(output: Path) -> Iterator[Path]:
+    with workspace(Location.of(output)) as work:
+        fresh = Path(work.new_folder("model").path)
         yield fresh
         fresh.replace(output)
-    finally:
-        fresh.unlink(missing_ok=True)
-
-
-def _keep_users_files(earlier: Path, fresh: Path) -> None:
-    for entry in earlier.iterdir():
-        if not (fresh / entry.name).exists():
-            copy = shutil.copytree if entry.is_dir() else shutil.copy2
-            copy(entry, fresh / entry.name)

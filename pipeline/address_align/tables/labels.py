@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from address_align.errors import InputError
 from address_align.scoring.model import RELATIONS
@@ -10,6 +11,8 @@ from address_align.settings import Settings
 from address_align.tables.columns import ColumnCheck, as_text
 from address_align.tables.source import Source
 
+MOST_RULINGS = 1_000_000
+NO_RULINGS = pa.schema([(name, pa.string()) for name in ("a", "b", "relation")]).empty_table()
 NOT_SAME = "related|different"
 _SPELLINGS = {
     "same": "same exact exact_match match duplicate 1 1.0 true yes 是 相同 完全匹配",
@@ -29,8 +32,7 @@ def allowed_relations(labels: "pd.Series[str]") -> np.ndarray:
     return np.stack([labels.str.contains(relation) for relation in RELATIONS], axis=1).astype(np.float32)
 
 
-def read_labelled_pairs(source: Source, settings: Settings) -> pd.DataFrame:
-    """Columns a, b and label. There are `same` pairs and others."""
+def _read_pairs(source: Source, settings: Settings) -> pa.Table:
     check = ColumnCheck(source.schema, source.rows)
     usual = [name for name in ("label", "relation") if name in source.schema.names]
     column = settings.label_column or next(iter(usual), "label")
@@ -47,8 +49,24 @@ def read_labelled_pairs(source: Source, settings: Settings) -> pd.DataFrame:
             f"Column {column!r} has {values[row]!r} in row {row + 1}, one of {labels.count(None):,} that are no label. "
             "Use same, related and different, or 1 and 0."
         )
-    same = labels.count("same")
-    if same in (0, len(labels)):
-        raise InputError(f"{same:,} of the {len(labels):,} pairs are labelled same. Label some of each kind.")
     sides = [as_text(table[name]).fill_null("") for name in (settings.a_column, settings.b_column)]
-    return pa.table([*sides, labels], ["a", "b", "label"]).to_pandas()
+    return pa.table([*sides, pa.array(labels, pa.string())], ["a", "b", "label"])
+
+
+def read_labelled_pairs(source: Source, settings: Settings) -> pd.DataFrame:
+    """Columns a, b and label. There are `same` pairs and others."""
+    pairs = _read_pairs(source, settings).to_pandas()
+    same = (pairs.label == "same").sum()
+    if same in (0, len(pairs)):
+        raise InputError(f"{same:,} of the {len(pairs):,} pairs are labelled same. Label some of each kind.")
+    return pairs
+
+
+def read_rulings(source: Source) -> pa.Table:
+    """Overrides, as columns a, b and relation."""
+    if source.rows > MOST_RULINGS:
+        raise InputError(f"The overrides have {source.rows:,} rows, and the limit is {MOST_RULINGS:,}. Train on them.")
+    if not {"a", "b"} <= set(source.schema.names) or not {"relation", "label"} & set(source.schema.names):
+        raise InputError(f"The overrides need columns a, b and relation, and have {', '.join(source.schema.names)}.")
+    pairs = _read_pairs(source, Settings())
+    return pairs.set_column(2, "relation", pc.replace_substring(pairs["label"], NOT_SAME, "different"))

@@ -1,5 +1,6 @@
-"""The rows of the result's three tables."""
+"""The rows of a result's tables."""
 
+import json
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,10 +9,10 @@ import pyarrow.compute as pc
 
 from address_align.address.places import SHOWN_COLUMNS
 from address_align.address.rules import Rule
-from address_align.clustering.entities import STATUSES, Entities, entity_ids
+from address_align.blocking.collapse import STATUSES
+from address_align.clustering import ledger
 from address_align.clustering.merging import Outcome
-from address_align.scoring.decision import RELATIONS
-from address_align.tables.source import Source
+from address_align.scoring.decision import RELATIONS, SAME
 
 RECORD_COLUMNS = {
     "entity_id": pa.string(),
@@ -19,13 +20,15 @@ RECORD_COLUMNS = {
     "is_canonical": pa.bool_(),
     "address_status": pa.string(),
 }
+SCORE_COLUMNS = {"score": pa.float64(), "relation": pa.string()}
+LINK_COLUMNS = ("reference_id", "link_score", "link_relation")
+ENTITY_TEXT = ["address", *SHOWN_COLUMNS, "granularity"]
 ENTITIES = pa.schema(
     [
         ("entity_id", pa.string()),
         ("size", pa.int64()),
         ("canonical_address", pa.string()),
-        *((name, pa.string()) for name in SHOWN_COLUMNS),
-        ("granularity", pa.string()),
+        *((name, pa.string()) for name in ENTITY_TEXT[1:]),
         ("weakest_score", pa.float64()),
     ]
 )
@@ -36,56 +39,96 @@ PAIRS = pa.schema(
         *((name, pa.string()) for name in ("relation", "decided_by", "kept_apart")),
     ]
 )
+CHANGES = pa.schema([(name, pa.string()) for name in ("entity_id", "change", "other_entity_id")])
+ALIASES = pa.schema([(name, pa.string()) for name in ("entity_id", "current_entity_id")])
 NEAR_MISS = 0.1
+_ROWS_AT_ONCE = 1_000_000
 
 
-def records_schema(source: Source, prefix: str) -> pa.Schema:
-    added = [pa.field(prefix + name, kind) for name, kind in RECORD_COLUMNS.items()]
-    return pa.schema([*source.schema, *added], source.schema.metadata)
+def entity_ids(ids: np.ndarray) -> pa.Array:
+    """E and 16 hexadecimal digits. The letter keeps a spreadsheet from reading one as a number."""
+    letters = np.full((len(ids), 17), ord("E"), np.uint8)
+    letters[:, 1:] = np.frombuffer(ids.astype(">i8").tobytes().hex().encode(), np.uint8).reshape(-1, 16)
+    return pa.Array.from_buffers(pa.binary(17), len(ids), [None, pa.py_buffer(letters)]).cast(pa.string())
 
 
-def records(source: Source, piece: int, entities: Entities, prefix: str) -> Iterator[pa.Table]:
-    first, schema = source.first_row(piece), records_schema(source, prefix)
-    for table in source.pieces[piece].read():
-        rows = np.arange(first, first + len(table))
-        entity = entities.of_row[rows]
-        added = (
-            entity_ids(entities.id[entity]),
-            entities.size[entity],
-            entities.canonical_row[entity] == rows,
-            pa.array(STATUSES).take(entities.row_status[rows]),
-        )
-        yield pa.table([*table.columns, *added], schema=schema)
-        first += len(table)
+def with_added(schema: pa.Schema, columns: dict[str, pa.DataType], prefix: str) -> pa.Schema:
+    return pa.schema([*schema, *(pa.field(prefix + name, kind) for name, kind in columns.items())], schema.metadata)
 
 
-def entity_rows(spellings: pa.Table, entities: Entities) -> pa.Table:
-    """The entities whose canonical address is among these."""
-    keys = spellings["key"].to_numpy()
-    entity = entities.of_key(keys)
-    canonical = (entities.canonical_key[entity] == keys) & spellings["leads"].to_numpy()
-    chosen, entity = spellings.filter(canonical), entity[canonical]
-    texts = [chosen[name] for name in ("address", *SHOWN_COLUMNS)]
-    texts = [pc.if_else(pc.equal(text, ""), None, text) for text in texts]
-    weakest = pa.array(entities.weakest[entity], mask=entities.size[entity] == 1)
-    columns = [entity_ids(entities.id[entity]), entities.size[entity], *texts, chosen["granularity"], weakest]
-    return pa.table(columns, schema=ENTITIES)
+def record_columns(ids: np.ndarray, size: np.ndarray, canonical: np.ndarray, status: np.ndarray) -> pa.Table:
+    return pa.table([entity_ids(ids), size, canonical, pa.array(STATUSES).take(status)], list(RECORD_COLUMNS))
 
 
-def pair_rows(scored: pa.Table, entities: Entities) -> pa.Table:
+def entity_rows(parsed: pa.Table, ids: np.ndarray, size: np.ndarray, weakest: np.ndarray) -> pa.Table:
+    texts = [pc.if_else(pc.equal(text, ""), None, text) for text in parsed.columns]
+    return pa.table([entity_ids(ids), size, *texts, pa.array(weakest, mask=size == 1)], schema=ENTITIES)
+
+
+def scored_pairs(scored: pa.Table, ids_a: np.ndarray, ids_b: np.ndarray, outcomes: np.ndarray) -> pa.Table:
     """The merges and near misses among scored pairs."""
-    pairs = scored.filter(
-        (pc.field("score") >= NEAR_MISS) | (pc.field("rule") != Rule.MODEL.value) | (pc.field("relation") == 0)
-    )
-    a, b = (pairs[name].to_numpy() for name in ("key_a", "key_b"))
     reasons = pa.array([None if outcome == Outcome.JOINED else outcome.name.lower() for outcome in Outcome])
     columns = [
-        pairs["address_a"],
-        pairs["address_b"],
-        *(entity_ids(entities.id[entities.of_key(keys)]) for keys in (a, b)),
-        pairs["score"],
-        pa.array(RELATIONS).take(pairs["relation"]),
-        pa.array([rule.name.lower() for rule in Rule]).take(pairs["rule"]),
-        reasons.take(entities.outcome(a, b)),
+        scored["address_a"],
+        scored["address_b"],
+        entity_ids(ids_a),
+        entity_ids(ids_b),
+        scored["score"],
+        pa.array(RELATIONS).take(scored["relation"]),
+        pa.array([rule.name.lower() for rule in Rule]).take(scored["rule"]),
+        reasons.take(outcomes),
     ]
-    return pa.table(columns, schema=PAIRS)
+    score, rule, relation = (scored[name].to_numpy() for name in ("score", "rule", "relation"))
+    return pa.table(columns, schema=PAIRS).filter((score >= NEAR_MISS) | (rule != Rule.MODEL) | (relation == SAME))
+
+
+def ruled_pairs(
+    a: pa.Array, b: pa.Array, ids_a: np.ndarray, ids_b: np.ndarray, relation: pa.Array, by: str = "override"
+) -> pa.Table:
+    score = pc.equal(relation, "same").cast(pa.float64())
+    verdict = [score, relation, pa.repeat(by, len(a)), pa.nulls(len(a), pa.string())]
+    return pa.table([a, b, entity_ids(ids_a), entity_ids(ids_b), *verdict], schema=PAIRS)
+
+
+def equal_pairs(sides: pa.Table) -> pa.Table:
+    """`sides` has the `address` and entity `id` of each pair's first side, and then of each second."""
+    count = len(sides) // 2
+    ids = sides["id"].to_numpy()[:count]
+    a, b = sides["address"][:count], sides["address"][count:]
+    return ruled_pairs(a, b, ids, ids, pa.repeat("same", count), Rule.EQUAL.name.lower())
+
+
+def change_rows(changes: ledger.Changes) -> Iterator[pa.Table]:
+    for start in range(0, len(changes.id), _ROWS_AT_ONCE):
+        ids, change, other, has_other = (column[start : start + _ROWS_AT_ONCE] for column in changes)
+        others = pc.if_else(has_other, entity_ids(other), None)
+        yield pa.table([entity_ids(ids), pa.array(ledger.CHANGES).take(change), others], schema=CHANGES)
+
+
+def alias_rows(book: ledger.Ledger) -> pa.Table:
+    merged = book.merged_away
+    return pa.table([entity_ids(book.id[merged]), entity_ids(book.id[book.current[merged]])], schema=ALIASES)
+
+
+def id_type(kind: pa.DataType) -> pa.DataType:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return pa.string() if pa.types.is_string_view(kind) else kind
+
+
+def links_schema(source: pa.Schema, ids: pa.DataType, prefix: str) -> pa.Schema:
+    schema = with_added(source, dict(zip(LINK_COLUMNS, (ids, pa.float64(), pa.string()), strict=True)), prefix)
+    if not pa.types.is_integer(ids):
+        return schema
+    # Untold, pandas reads integers beside nulls as floats, which hold 15 digits.
+    name, nullable = prefix + LINK_COLUMNS[0], str(ids).replace("uint", "UInt").replace("int", "Int")
+    pandas = source.pandas_metadata or {"index_columns": [], "column_indexes": [], "columns": []}
+    column = {"name": name, "field_name": name, "pandas_type": str(ids), "numpy_type": nullable, "metadata": None}
+    described = json.dumps(pandas | {"columns": [*pandas["columns"], column]})
+    return schema.with_metadata((source.metadata or {}) | {b"pandas": described.encode()})
+
+
+def link_columns(ids: pa.Array, linked: np.ndarray, score: np.ndarray, relation: np.ndarray) -> pa.Table:
+    """`ids` has a value for each `linked` row."""
+    reference = ids.take(pa.array(linked.cumsum() - 1, mask=~linked))
+    relations = pa.array(RELATIONS).take(pa.array(relation, mask=~linked))
+    return pa.table([reference, pa.array(score, mask=~linked), relations], list(LINK_COLUMNS))

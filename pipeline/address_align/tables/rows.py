@@ -1,33 +1,26 @@
 """The little that is kept of each input row, and an identity for it that does not depend on its position."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pyarrow as pa
 
 from address_align.arrays import digests, mix, rank_in_run, starts_of_runs
 from address_align.errors import InputError
 from address_align.tables.columns import AddressColumns, as_text
-from address_align.tables.source import Source
-
-ROWS = pa.schema([("row", pa.int64()), ("text", pa.large_string()), ("text_hash", pa.int64()), ("id_hash", pa.int64())])
+from address_align.tables.source import Chunk, Source
 
 
-def read_rows(source: Source, columns: AddressColumns, piece: int) -> Iterator[pa.Table]:
-    first = source.first_row(piece)
-    for table in source.pieces[piece].read(columns.names):
-        texts, ids = columns.addresses(table), np.zeros(len(table), np.int64)
-        if columns.id is not None:
-            values = as_text(table[columns.id]).to_pylist()
-            if None in values:
-                raise InputError(
-                    f"Id column {columns.id!r} is null in row {first + values.index(None) + 1}. "
-                    "Fill it in, or leave out --id-column."
-                )
-            ids = digests(f"\0id\0{value}" for value in values)
-        hashes = mix(digests(texts.to_pylist()), *(table[name].is_null().to_numpy() for name in columns.address))
-        yield pa.table([np.arange(first, first + len(table)), texts, hashes, ids], schema=ROWS)
-        first += len(table)
+def read_rows(chunk: Chunk, columns: AddressColumns) -> pa.Table:
+    table = pa.concat_tables(chunk.read(columns.names))
+    texts, ids = columns.addresses(table), np.zeros(len(table), np.int64)
+    if columns.id is not None:
+        values = as_text(table[columns.id]).to_pylist()
+        if None in values:
+            raise InputError(
+                f"Id column {columns.id!r} is null in row {chunk.first_row + values.index(None) + 1}. "
+                "Fill it in, or leave out --id-column."
+            )
+        ids = digests(f"\0id\0{value}" for value in values)
+    return pa.table({"text": texts, "text_hash": digests(texts.to_pylist()), "id_hash": ids})
 
 
 def row_keys(source: Source, columns: AddressColumns, text_hashes: np.ndarray, id_hashes: np.ndarray) -> np.ndarray:

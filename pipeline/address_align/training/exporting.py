@@ -54,7 +54,7 @@ class _Probabilities(torch.nn.Module):
 
 def _probe_pairs() -> pa.Table:
     a, b, _ = zip(*Variations(_PROBES, seed=0).pairs(96), strict=True)
-    return screen_texts(pa.chunked_array([a]), pa.chunked_array([b]), "door")
+    return screen_texts(a, b, "door")
 
 
 @torch.no_grad()
@@ -117,7 +117,7 @@ def export(settings: Settings) -> tuple[Path, dict[str, int], dict[str, float]]:
     definition = checkpoint.tokenizer.backend_tokenizer.to_str().encode()
     tokenised = Tokenised(pairs, definition)
     expected, drifts = _expected(checkpoint, pairs, tokenised), {}
-    with folder.building(output, tables=()) as fresh:
+    with folder.building_model(output) as fresh:
         with _quiet():
             fusions = _write_graphs(checkpoint, tokenised.feed(np.arange(4)), fresh)
         (fresh / "tokenizer.json").write_bytes(definition)

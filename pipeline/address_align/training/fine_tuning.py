@@ -43,8 +43,7 @@ class Training:
 
 
 def _screened(frame: pd.DataFrame, settings: Settings) -> pa.Table:
-    a, b = (pa.chunked_array([pa.array(frame[side].tolist(), pa.string())]) for side in "ab")
-    return screen_texts(a, b, settings.level)
+    return screen_texts(frame.a, frame.b, settings.level)
 
 
 def _device(wanted: str) -> str:
@@ -158,7 +157,7 @@ def train(settings: Settings) -> Training:
     if len(calibration) >= FEWEST_PAIRS:
         calibrate(network, Examples.of(_screened(calibration, settings), lexicon, allowed_relations(calibration.label)))
     before = _figures(base, test, settings) if base else {}
-    with folder.building(output, tables=()) as fresh:
+    with folder.building_model(output) as fresh:
         save_network(network.cpu(), lexicon, fresh)
     labels = "labelled" if settings.input else "generated"
     return Training(output, len(test), labels, before, _figures(Model.load(output), test, settings))

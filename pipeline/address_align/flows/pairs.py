@@ -1,0 +1,73 @@
+"""The middle stages of a run: finding candidate pairs, and scoring them."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from address_align.address.places import RULE_COLUMNS
+from address_align.blocking.pairs import distinct_pairs, screened_pairs
+from address_align.blocking.shards import SHARD_KEYS, Route
+from address_align.fingerprints import code_fingerprint, fingerprint
+from address_align.flows.job import Counts, Job
+from address_align.flows.texts import Texts
+from address_align.scoring.decision import MEMORY, Scorer
+from address_align.scoring.model import Model
+from address_align.scoring.screen import CARRIED, input_hashes
+from address_align.settings import Settings
+from address_align.tables.location import Location
+from address_align.tables.shuffle import Files, hash_range
+from address_align.tables.state import Previous
+
+SCORES = "scores"
+
+
+def _search(number: int, routed: Files, settings: Settings, on_gpu: bool, found: Files) -> int:
+    pairs = screened_pairs(routed.collect(number), settings, on_gpu)
+    hashes = input_hashes(pairs)  # Pairs that look the same to the model reach one actor.
+    found.scatter(number, pairs.append_column("input_hash", [hashes]), hash_range(hashes, found.count), found.count)
+    return len(pairs)
+
+
+def block(job: Job, texts: Texts, plan: Callable[[pa.Table], list[Route]]) -> Files:
+    """`plan` routes texts by their SHARD_KEYS."""
+    on_gpu = job.devices.faiss == "cuda" and job.settings.blocker != "simhash"
+
+    def build(folder: Location) -> Counts:
+        routes = plan(texts.files.collect(columns=SHARD_KEYS))
+        seats = Route(*map(np.concatenate, zip(*routes, strict=True)))
+        routed, columns = job.scratch("routed"), ["key", "tail_hash", *CARRIED, *RULE_COLUMNS]
+        job.engine.run(texts.send(routed, seats.text_number, seats.shard % job.partitions, columns, **seats._asdict()))
+        search = partial(_search, routed=routed, settings=job.settings, on_gpu=on_gpu, found=job.files(folder, "found"))
+        pairs = job.engine.run((partial(search, number) for number in range(job.partitions)), gpus=0.25 * on_gpu)
+        routed.folder.remove()
+        return {"candidate_pairs": pairs}
+
+    return job.files(job.stage("block", 2, build), "found")
+
+
+def score_key(model: Model) -> str:
+    return fingerprint(code_fingerprint(), model.fingerprint)
+
+
+def _score(number: int, found: Files, earlier: Files | None, scored: Files, scores: Files, scorer: Scorer) -> None:
+    memory = earlier.read_range(number, found.count) if earlier else MEMORY.empty_table()
+    pairs, memory = scorer.with_memory(distinct_pairs(found.collect(number)), memory)
+    scored.write(number, pairs)
+    scores.write(number, memory)
+
+
+def score(job: Job, found: Files, previous: Previous | None = None) -> tuple[Files, Files]:
+    """The scored pairs, and the model's answers for the next run."""
+    earlier = previous.reusable(SCORES, score_key(job.model)) if previous else None
+
+    def build(folder: Location) -> Counts:
+        scored, scores = job.files(folder, "scored"), job.files(folder, SCORES)
+        job.run_scorers(partial(_score, number, found, earlier, scored, scores) for number in range(job.partitions))
+        origins = scored.collect(columns=["by_model", "reused"])
+        by_model, reused = (int(column.to_numpy().sum()) for column in origins.columns)
+        return {"pairs_by_rule": len(origins) - by_model - reused, "pairs_by_model": by_model, "pairs_reused": reused}
+
+    folder = job.stage("score", 1, build)
+    return job.files(folder, "scored"), job.files(folder, SCORES)

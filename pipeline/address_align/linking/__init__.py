@@ -1,0 +1,1 @@
+"""Choosing, for each address, a row of a reference table."""

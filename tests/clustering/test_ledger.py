@@ -1,0 +1,106 @@
+"""A night is a list of entities, each a string whose letters are its rows' addresses."""
+
+from collections import Counter
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from address_align.clustering.ledger import CHANGES, Ledger, Likeness, Tonight, carry_ids
+
+
+class Nights:
+    def __init__(self):
+        self.ledger = Ledger.empty()
+
+    def run(self, *entities, alike=()):
+        """Each entity's id. `alike` holds (entity, a vacant id's address, score)."""
+        rows = sorted((ord(a), n, count) for n, entity in enumerate(entities) for a, count in Counter(entity).items())
+        seeds = np.array([ord(min(entity)) for entity in entities], np.int64)
+        tonight = Tonight(*np.array(rows, np.int64).reshape(-1, 3).T, seeds, seeds)
+        likeness = Likeness(*np.array([(n, ord(a), score) for n, a, score in alike], np.int64).reshape(-1, 3).T)
+        ids, ledger, changes = carry_ids(self.ledger, tonight, likeness)
+        self.ledger = Ledger.from_tables(*ledger.to_tables())
+        self.changes = {(i, CHANGES[c], other if has else None) for i, c, other, has in zip(*changes, strict=True)}
+        self.aliases = dict(zip(*(ledger.id[at][ledger.merged_away] for at in (..., ledger.current)), strict=True))
+        return ids.tolist()
+
+
+def test_the_oldest_id_survives_a_merge_and_the_other_comes_back_when_it_is_undone():
+    nights = Nights()
+    (old,) = nights.run("z")
+    _, young = nights.run("z", "aaa")
+    assert nights.run("zaaab") == [old]
+    assert (nights.changes, nights.aliases) == ({(young, "merged", old)}, {young: old})
+    assert nights.run("zzzz", "aaa") == [old, young]
+    assert (nights.changes, nights.aliases) == ({(young, "split", old), (young, "revived", None)}, {})
+
+
+def test_the_largest_part_of_a_split_keeps_the_id():
+    nights = Nights()
+    (whole,) = nights.run("abbb")
+    part, kept = nights.run("a", "bbb")
+    assert kept == whole != part
+    assert nights.changes == {(part, "split", whole)}
+
+
+def test_aliases_follow_a_chain_of_merges():
+    nights = Nights()
+    first, second, third = (nights.run(*night)[-1] for night in (["a"], ["a", "b"], ["a", "b", "c"]))
+    nights.run("a", "bc")
+    nights.run("abc")
+    assert nights.aliases == {second: first, third: first}
+
+
+def test_a_retired_id_comes_back_with_any_address_that_it_had():
+    nights = Nights()
+    (own,) = nights.run("ab")
+    nights.run()
+    assert nights.changes == {(own, "retired", None)}
+    assert (nights.run("bc"), nights.changes) == ([own], {(own, "revived", None)})
+
+
+def test_a_place_in_new_words_takes_its_id_unless_it_fits_two():
+    nights = Nights()
+    one, two = nights.run("a", "b")
+    assert nights.ledger.vacant_texts(np.array([ord("b")])).tolist() == [ord("a")]
+    assert not {one, two} & set(nights.run("c", alike=[(0, "a", 1), (0, "b", 1)]))
+    assert nights.run("d", "e", alike=[(0, "a", 2), (0, "b", 1), (1, "a", 1)])[0] == one
+
+
+def test_addresses_that_return_do_not_take_the_id_from_those_that_stayed():
+    nights = Nights()
+    (own,) = nights.run("ab")
+    nights.run("a")
+    assert nights.run("a", "bbbb")[0] == own
+
+
+@st.composite
+def night(draw):
+    homes = draw(st.dictionaries(st.sampled_from("abcdefgh"), st.tuples(st.integers(0, 4), st.integers(1, 3))))
+    entities = ["".join(a * rows for a, (home, rows) in sorted(homes.items()) if home == n) for n in range(5)]
+    return list(filter(None, entities))
+
+
+@given(st.lists(night(), min_size=2, max_size=7))
+@settings(max_examples=150)
+def test_what_holds_over_any_nights(history):
+    nights, mirrored, before, had = Nights(), Nights(), {}, {}
+    for entities in history:
+        ids = nights.run(*entities)
+        assert len(set(ids)) == len(ids)
+        assert mirrored.run(*entities[::-1]) == ids[::-1]
+        now = dict(zip(entities, ids, strict=True))
+        assert all(now[entity] == own for entity, own in before.items() if entity in now)
+        # A reader who applies the changes knows which ids are live.
+        came = {own for own, change, _ in nights.changes if change in ("new", "split", "revived")}
+        went = {own for own, change, _ in nights.changes if change in ("merged", "retired")}
+        assert (set(before.values()) | came) - went == set(ids)
+        assert not set(nights.aliases) & {*ids, *nights.aliases.values()}
+        # An id returns only to addresses that it had, itself or through an id merged into it.
+        assert all(had[own] & set(entity) for entity, own in now.items() if own in had)
+        for entity, own in now.items():
+            had.setdefault(own, set()).update(entity)
+        for merged, own in nights.aliases.items():
+            had[own] |= had[merged]
+        before = now

@@ -1,0 +1,97 @@
+"""Two Ray nodes on loopback, and an S3 server there."""
+
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import uuid
+
+import pandas as pd
+import pytest
+from moto.server import ThreadedMotoServer
+
+from address_align import AlignError
+from address_align.tables.location import Location
+from address_align.tables.workspace import workspace
+
+
+@pytest.fixture(scope="module")
+def s3_server():
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    yield "http://{}:{}".format(*server.get_host_and_port())
+    server.stop()
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch, sample_path):
+    keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_REGION": "us-east-1"}
+    for name, value in (keys | {"AWS_ENDPOINT_URL": s3_server, "AWS_EC2_METADATA_DISABLED": "true"}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.delenv("AWS_ENDPOINT_URL_S3", raising=False)
+    import boto3
+
+    client, name = boto3.client("s3", region_name="us-east-1"), uuid.uuid4().hex
+    client.create_bucket(Bucket=name)
+    client.put_object(Bucket=name, Key="in/订单.parquet", Body=sample_path.read_bytes())
+    return Location.of(f"s3://{name}")
+
+
+def test_the_cluster_job_on_two_nodes_from_s3_to_s3(job, bucket, assert_usual):
+    said = job("cluster", "--rehearse", 2, "--input", bucket / "in/*.parquet", "--id-column", "id")
+    assert "2 nodes" in said
+    assert_usual((bucket / "in.aligned").path, filesystem=bucket.filesystem)
+    assert "_work" not in {entry.base_name for entry in (bucket / "in.aligned").entries()}
+
+
+def test_a_node_is_lost_midway(align_command, sample_path, tmp_path, assert_usual):
+    code = """
+        import subprocess, sys, time
+        from address_align.flows.runtime import loopback_cluster
+        with loopback_cluster(nodes=2) as cluster:
+            run = subprocess.Popen([*sys.argv[1:], "--ray-address", cluster.address], stderr=subprocess.PIPE, text=True)
+            assert any(line.startswith("collapse:") for line in run.stderr)
+            time.sleep(0.5)
+            cluster.remove_node(*cluster.worker_nodes, allow_graceful=False)
+            assert run.poll() is None
+            sys.stderr.write(run.communicate()[1])
+            assert run.returncode == 0 and cluster.remaining_processes_alive()
+    """
+    (tmp_path / "c.toml").write_text('id_column = "id"\npartition_rows = 100')
+    command = [
+        align_command,
+        "run",
+        "--input",
+        sample_path,
+        "--config",
+        tmp_path / "c.toml",
+        "--output",
+        tmp_path / "o",
+    ]
+    subprocess.run([sys.executable, "-c", textwrap.dedent(code), *command], check=True, timeout=300)
+    assert_usual(tmp_path / "o")
+
+
+def test_s3_resumes_after_a_kill_carries_ids_and_keeps_results(align, align_command, bucket, usual):
+    for file in filter(os.path.isfile, usual.path.rglob("*")):
+        with (bucket / "monday" / str(file.relative_to(usual.path))).writer() as copy:
+            copy.write(file.read_bytes())
+    flags = ["run", "--input", str(bucket / "in"), "--id-column", "id", "--output"]
+    assert "new prefix" in align(*flags, bucket / "monday").stderr
+    flags += [str(bucket / "tuesday"), "--previous", str(bucket / "monday")]
+    run = subprocess.Popen([align_command, *flags], stderr=subprocess.PIPE, text=True)
+    assert any(line.startswith("block:") for line in run.stderr)
+    run.send_signal(signal.SIGKILL)
+    assert not (bucket / "tuesday/run.json").exists()
+    done = align(*flags)
+    assert done.stderr.count("resumed") == 2 and "0 pairs by model" in done.stderr
+    records = pd.read_parquet((bucket / "tuesday/records").path, filesystem=bucket.filesystem)
+    assert records.entity_id.tolist() == usual.records.entity_id.tolist()
+
+
+def test_a_second_run_on_one_prefix_is_refused(bucket):
+    with workspace(bucket / "out", inside=True) as first:
+        with pytest.raises(AlignError, match="Another run"), workspace(bucket / "out", inside=True):
+            pass
+        first.confirm_lock()

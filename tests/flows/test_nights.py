@@ -1,0 +1,89 @@
+"""Runs that follow one another."""
+
+import shutil
+
+import pandas as pd
+import pytest
+
+from address_align import InputError, dedupe
+from address_align.flows.runtime import ensure_ray
+
+HOME, HOME_AGAIN = "浙江省杭州市西湖区文三路369号翠柏花园3栋2单元501室", "杭州西湖文三路369号3-2-501"
+OFFICE, SHOP = "南京市玄武区珠江路1号珠江大厦1203室", "成都市金堂县人民路10号"
+
+
+def ids(result):
+    return dict(zip(result.records.address, result.records.entity_id, strict=True))
+
+
+def same_entities(one, other):
+    return len(set(zip(one, other, strict=True))) == one.nunique() == other.nunique()
+
+
+def test_a_second_night_reuses_the_first_and_equals_a_full_run(usual, sample, tmp_path):
+    kept = sample[sample.true_door % 100 > 0]
+    first = dedupe(kept, id_column="id", output=tmp_path, partition_rows=700)
+    before = first.records.set_index("id")
+    second = dedupe(sample, id_column="id", output=tmp_path, partition_rows=500)
+    stages, full = second.run["stages"], usual.run["stages"]
+    assert 0 < stages["parse"]["texts_parsed"] <= len(sample) - len(kept)
+    assert stages["score"]["pairs_by_model"] <= 0.05 * full["score"]["pairs_by_model"]
+    assert same_entities(second.records.entity_id, usual.records.entity_id)
+    after = second.records.set_index("id").entity_id
+    assert (after[before.index] == before.entity_id).all()
+    assert set(second.changes.entity_id) == set(after) - set(before.entity_id)
+    assert set(second.changes.change) == {"new"}
+
+
+def test_ids_follow_places_through_new_words_absence_and_other_settings(tmp_path):
+    def night(*addresses, **settings):
+        return dedupe(pd.DataFrame({"address": addresses}), output=tmp_path, **settings)
+
+    first = ids(night(HOME, OFFICE))
+    second = night(HOME_AGAIN, SHOP)
+    assert ids(second)[HOME_AGAIN] == first[HOME]
+    assert dict(zip(second.changes.change, second.changes.entity_id, strict=True)) == {
+        "new": ids(second)[SHOP],
+        "retired": first[OFFICE],
+    }
+    third = night(HOME_AGAIN, "南京珠江路1号珠江大厦", level="building")
+    assert list(ids(third).values()) == [first[HOME], first[OFFICE]]
+    assert third.run["stages"]["parse"]["texts_parsed"] == 4  # Nothing is reused at another level.
+    assert third.run["changes"] == {"new": 0, "merged": 0, "split": 0, "retired": 1, "revived": 1}
+    assert night(HOME_AGAIN, fresh=True).records.entity_id[0] != first[HOME]
+
+
+def test_a_damaged_previous_result_is_named(usual, sample_path, tmp_path):
+    with pytest.raises(InputError, match="not a whole result"):
+        dedupe(sample_path, output=tmp_path / "out", previous=tmp_path)
+    shutil.copytree(usual.path, tmp_path / "old")
+    (tmp_path / "old/_state/marks.parquet").write_bytes(b"")
+    with pytest.raises(InputError, match="cannot be carried on.*--fresh"):
+        dedupe(sample_path, output=tmp_path / "old")
+    with pytest.raises(InputError, match="only one of them"):
+        dedupe(sample_path, previous=usual.path, fresh=True)
+
+
+@pytest.mark.parametrize(("change", "resumed"), [("nothing", True), ("threshold", False), ("input", False)])
+def test_stale_work_is_never_resumed(sample, tmp_path, monkeypatch, change, resumed):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    ensure_ray(None, None)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("address_align.flows.dedupe.write", interrupt)
+        dedupe(sample[:50], output=tmp_path / "out")
+    table = sample[:50][::-1] if change == "input" else sample[:50]
+    stages = dedupe(table, output=tmp_path / "out", threshold=0.9 if change == "threshold" else None).run["stages"]
+    assert [stages[name].get("resumed", False) for name in ("parse", "block", "score", "cluster")] == [resumed] * 4
+
+
+def test_the_nightly_job_carries_ids_between_dated_folders(job, sample_path, tmp_path, usual):
+    shutil.copytree(usual.path, tmp_path / "2026-01-01")
+    shutil.copytree(usual.path, tmp_path / "2026-01-02")
+    (tmp_path / "2026-01-03").mkdir()
+    job(
+        "nightly", "--root", tmp_path, "--night", "2026-01-04", "--keep", 2, "--input", sample_path, "--id-column", "id"
+    )
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["2026-01-02", "2026-01-03", "2026-01-04"]
+    assert pd.read_parquet(tmp_path / "2026-01-04/changes").empty
