@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from address_align import AlignError, cli
 from address_align.fingerprints import code_fingerprint
 from address_align.flows.runtime import ensure_ray, loopback_cluster
-from address_align.tables.files import from_path
+from address_align.tables.folder import glob_base
 from address_align.tables.location import Location
 
 
@@ -45,13 +45,13 @@ def main() -> None:
     parser.add_argument("--ray-address", default="auto", help="default: the cluster of this node")
     parser.add_argument("--rehearse", type=int, metavar="NODES", help="start that many nodes on this machine instead")
     options, flags = parser.parse_known_args()
-    first_file = from_path(options.input).files[0]
+    data = glob_base(Location.of(options.input))
     with ExitStack() as stack:
         address = options.ray_address
         if options.rehearse:
             address = stack.enter_context(loopback_cluster(options.rehearse)).address
         ensure_ray(address, None)
-        check_nodes(first_file)
+        check_nodes(data)
         cli.main(["run", "--input", options.input, "--ray-address", address, *flags])
 
 

@@ -25,6 +25,7 @@ def test_run_prints_its_stages_and_a_summary_and_nothing_of_ray(align, sample, t
         "not",
         "time",
         "result",
+        "report",
     ]
     run = json.loads((tmp_path / "订单.aligned/run.json").read_text(encoding="utf-8"))
     assert (run["format_version"], run["rows"], list(run["stages"])) == (1, 2000, STAGES)

@@ -20,11 +20,13 @@ from address_align.clustering.overrides import Overrides
 from address_align.errors import InputError
 from address_align.flows.progress import Progress
 from address_align.flows.runtime import ensure_ray
+from address_align.report.page import REPORT, render
 from address_align.result import LinkResult, Result
 from address_align.scoring.model import Model
 from address_align.settings import Settings, load_settings
 from address_align.tables import folder
 from address_align.tables.columns import AddressColumns, ColumnCheck
+from address_align.tables.copies import check_size, write_copy
 from address_align.tables.files import from_path
 from address_align.tables.labels import NO_RULINGS, read_rulings
 from address_align.tables.location import Location
@@ -37,18 +39,32 @@ if TYPE_CHECKING:
     from address_align.flows.job import Job
 
 
+def _as_arrow(frame: pd.DataFrame, kept: bool) -> pa.Table:
+    """In a result folder that is not `kept`, a column of mixed objects may be text: `records` has the original."""
+
+    def fitting(column: pd.Series) -> pd.Series:
+        try:
+            pa.array(column, from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            return column.map(str, na_action="ignore")
+        return column
+
+    try:
+        if not kept:
+            columns = {str(name): fitting(column).array for name, column in frame.items()}
+            frame = pd.DataFrame(columns) if frame.columns.is_unique else frame
+        return pa.Table.from_pandas(frame)
+    except (pa.ArrowException, ValueError, OverflowError) as error:
+        raise InputError(f"The DataFrame does not fit Arrow ({error}). Give each column one name and type.") from None
+
+
 def open_source(data: Any, settings: Settings) -> Source:
     if data is None:
         raise InputError("No input was given. Pass --input, or set input in the config.")
     if isinstance(data, str | Path):
-        return from_path(str(data))
+        return from_path(str(data), settings)
     if isinstance(data, pd.DataFrame):
-        try:
-            data = pa.Table.from_pandas(data)
-        except (pa.ArrowException, ValueError) as error:
-            raise InputError(
-                f"The DataFrame does not fit Arrow ({error}). Give each column one name and type."
-            ) from None
+        data = _as_arrow(data, kept=settings.output is not None)
     if isinstance(data, pa.Table):
         return from_table(data)
     if "ray.data" in sys.modules and isinstance(data, sys.modules["ray.data"].Dataset):
@@ -83,10 +99,15 @@ def _job(work: Workspace, model: Model, settings: Settings, *sources: Source) ->
     work.confirm_lock()
 
 
-def _run_writer(command: str, source: Source, columns: AddressColumns, output: Location) -> Callable[..., dict]:
+def _frame(data: Any) -> pd.DataFrame | None:
+    return data.copy(deep=False) if isinstance(data, pd.DataFrame) else None
+
+
+def _describer(command: str, source: Source, columns: AddressColumns, output: Location) -> Callable[..., dict]:
+    """Starts the clock. The function that it returns gives the content of run.json."""
     started = time.perf_counter()
 
-    def write(fresh: Location, job: "Job", outcome: dict[str, Any]) -> dict[str, Any]:
+    def describe(job: "Job", outcome: dict[str, Any]) -> dict[str, Any]:
         used = {"input": source.name, "output": str(output), "address_column": columns.address, "id_column": columns.id}
         facts: dict[str, Any] = {
             "command": command,
@@ -95,9 +116,9 @@ def _run_writer(command: str, source: Source, columns: AddressColumns, output: L
         }
         facts |= outcome | {"model_fingerprint": job.model.fingerprint, "device": asdict(job.devices)}
         facts |= {"stages": job.engine.progress.stages, "seconds": round(time.perf_counter() - started, 2)}
-        return folder.write_run(fresh, facts | {"finished_at": datetime.now(UTC).isoformat(timespec="milliseconds")})
+        return facts | {"finished_at": datetime.now(UTC).isoformat(timespec="milliseconds")}
 
-    return write
+    return describe
 
 
 def dedupe(data: Any, *, config: str | Path | None = None, **settings: Any) -> Result:
@@ -112,16 +133,26 @@ def dedupe(data: Any, *, config: str | Path | None = None, **settings: Any) -> R
     data, ruled = chosen.input if data is None else data, chosen.overrides if ruled is None else ruled
     source = open_source(data, chosen)
     columns = AddressColumns.find(source.schema, source.rows, chosen, list(RECORD_COLUMNS))
-    overrides = Overrides.of(NO_RULINGS if ruled is None else read_rulings(open_source(ruled, chosen)), chosen.level)
+    overrides = Overrides.of(
+        NO_RULINGS if ruled is None else read_rulings(open_source(ruled, Settings())), chosen.level
+    )
     model, output = Model.load(chosen.model, chosen.weights), _output(data, chosen)
-    write_run = _run_writer("run", source, columns, output)
+    check_size(chosen.output_format, source.rows, len(source.schema) + len(RECORD_COLUMNS))
+    describe = _describer("run", source, columns, output)
     with folder.building_result(output, "run", source.files) as (work, fresh):
         previous = Previous.find(output, chosen)
         with _job(work, model, chosen, source) as job:
             from address_align.flows import dedupe as flow
 
             outcome = flow.dedupe(job, source, columns, overrides, previous, fresh)
-        return Result(output, write_run(fresh, job, outcome))
+            if chosen.output_format:
+                write_copy(fresh / "records", chosen.output_format)
+        run = describe(job, outcome)
+        (fresh / REPORT).write_text(render(fresh, run))
+        folder.write_run(fresh, run)
+    result = Result(str(output))
+    result._frame, result._overrides = _frame(data), None if isinstance(ruled, str) else ruled
+    return result
 
 
 def link(data: Any, reference: Any, *, config: str | Path | None = None, **settings: Any) -> LinkResult:
@@ -134,13 +165,25 @@ def link(data: Any, reference: Any, *, config: str | Path | None = None, **setti
     columns = AddressColumns.find(source.schema, source.rows, chosen, list(LINK_COLUMNS))
     known_columns = AddressColumns.of_reference(known.schema, known.rows, chosen)
     model, output = Model.load(chosen.model, chosen.weights), _output(data, chosen)
-    write_run = _run_writer("link", source, columns, output)
+    check_size(chosen.output_format, source.rows, len(source.schema) + len(LINK_COLUMNS))
+    describe = _describer("link", source, columns, output)
     with folder.building_result(output, "link", [*source.files, *known.files]) as (work, fresh):
         with _job(work, model, chosen, source, known) as job:
             from address_align.flows import link as flow
 
             outcome = flow.link(job, (source, columns), (known, known_columns), fresh)
-        return LinkResult(output, write_run(fresh, job, outcome))
+            if chosen.output_format:
+                write_copy(fresh / "links", chosen.output_format)
+        folder.write_run(fresh, describe(job, outcome))
+    result = LinkResult(str(output))
+    result._frame = _frame(data)
+    return result
+
+
+def write_report(path: str) -> Location:
+    result, location = Result(path), Location.of(path)
+    (location / REPORT).write_text(render(location, result.run))
+    return location / REPORT
 
 
 def score_file(settings: Settings) -> dict[str, int]:
@@ -149,8 +192,7 @@ def score_file(settings: Settings) -> dict[str, int]:
     if settings.output is None:
         raise InputError("No output was given. Pass --output FILE.parquet.")
     check = ColumnCheck(source.schema, source.rows)
-    check.text(settings.a_column, "--a-column")
-    check.text(settings.b_column, "--b-column")
+    names = [check.text(settings.a_column, "--a-column"), check.text(settings.b_column, "--b-column")]
     check.free([settings.column_prefix + name for name in SCORE_COLUMNS])
     check.finish()
     model = Model.load(settings.model, settings.weights)
@@ -160,4 +202,4 @@ def score_file(settings: Settings) -> dict[str, int]:
     ):
         from address_align.flows.score import score
 
-        return score(job, source, fresh)
+        return score(job, source, names, fresh)

@@ -6,7 +6,9 @@ import signal
 import sys
 import unicodedata
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import click
@@ -14,8 +16,15 @@ import click
 from address_align.errors import AlignError, InputError
 
 _OPTIONS = {
-    "input": click.option("--input", metavar="PATH", help="A Parquet file, a folder of them, a glob or an s3:// URI."),
+    "input": click.option(
+        "--input", metavar="PATH", help="A Parquet, CSV, JSON Lines or xlsx file, a folder, a glob or an s3:// URI."
+    ),
     "output": click.option("--output", metavar="DIR", help="The result folder.  [default: <input name>.aligned]"),
+    "encoding": click.option("--encoding", metavar="NAME", help="Of a CSV or JSON Lines file.  [default: detected]"),
+    "sheet": click.option("--sheet", metavar="NAME", help="Of a workbook.  [default: the one with addresses]"),
+    "output_format": click.option(
+        "--output-format", type=click.Choice(["csv", "xlsx"]), help="Also write the rows as a file for Excel."
+    ),
     "id_column": click.option("--id-column", metavar="NAME", help="A column of unique integers or strings."),
     "level": click.option(
         "--level", type=click.Choice(["door", "building"]), help="What counts as one place.  [default: door]"
@@ -51,6 +60,7 @@ _OPTIONS = {
     "column_prefix": click.option("--column-prefix", metavar="TEXT", help="Goes before the name of each added column."),
     "config": click.option("--config", metavar="FILE", help="A TOML file of settings. Flags win over it."),
 }
+_READING = ("encoding", "sheet")
 _DECISION = ("level", "threshold", "model", "weights")
 
 
@@ -66,6 +76,12 @@ def _options(*names: str) -> Callable[[Any], Any]:
 def _show(lines: dict[str, str]) -> None:
     width = max(map(len, lines)) + 1
     click.echo("\n".join(f"{name:<{width}} {value}" for name, value in lines.items()))
+
+
+def _quietly(job: Callable[..., Any], *arguments: Any, **flags: Any) -> Any:
+    """Ray prints pages about each lost worker to stdout, which is for the summary."""
+    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+        return job(*arguments, **flags)
 
 
 def _need_train_extra() -> None:
@@ -84,28 +100,12 @@ def align() -> None:
 @click.option("--previous", metavar="DIR", help="The result whose ids go on.  [default: the one in --output]")
 @click.option("--fresh", is_flag=True, default=None, help="Start with new ids.")
 @click.option("--overrides", metavar="FILE", help="Pairs that a person has ruled on: columns a, b and relation.")
-@_options("blocker", *_DECISION, "device", "ray_address", "column_prefix", "config")
+@_options("blocker", *_DECISION, "device", "ray_address", "column_prefix", "output_format", *_READING, "config")
 def run(**flags: Any) -> None:
     """Give every row the id of the place that it names."""
     from address_align.api import dedupe
 
-    result = dedupe(None, **flags)
-    facts = result.run
-    rows, entities, level = facts["rows"], facts["entities"], facts["settings"]["level"]
-    lines = {
-        "rows": f"{rows:,}",
-        "entities": f"{entities:,} at {level} level; the largest has {facts['largest_entity']:,} rows",
-        "duplicates": f"{rows - entities:,} ({(rows - entities) / max(rows, 1):.1%} of rows)",
-        "not matched": ", ".join(f"{n:,} {status}" for status, n in facts["statuses"].items() if status != "ok"),
-    }
-    if facts["previous"]:
-        lines["changes"] = ", ".join(f"{count:,} {change}" for change, count in facts["changes"].items())
-    _show(lines | _closing_lines(result))
-
-
-def _closing_lines(result: Any) -> dict[str, str]:
-    facts = result.run
-    return {"time": f"{facts['seconds']:.1f} s, scored on {facts['device']['scoring']}", "result": str(result.path)}
+    click.echo(_quietly(dedupe, None, **flags))
 
 
 @align.command()
@@ -117,31 +117,34 @@ def _closing_lines(result: Any) -> dict[str, str]:
 @click.option(
     "--accept", type=click.Choice(["same", "related"]), help="related also takes a containing place.  [default: same]"
 )
-@_options("blocker", *_DECISION, "device", "ray_address", "column_prefix", "config")
+@_options("blocker", *_DECISION, "device", "ray_address", "column_prefix", "output_format", *_READING, "config")
 def link(**flags: Any) -> None:
     """Give every row the best row of a reference table, or none."""
     from address_align.api import link
 
-    result = link(None, **flags)
-    facts = result.run
-    lines = {
-        "rows": f"{facts['rows']:,}, against {facts['reference_rows']:,}",
-        "links": ", ".join(f"{count:,} {relation}" for relation, count in facts["links"].items()),
-    }
-    _show(lines | _closing_lines(result))
+    click.echo(_quietly(link, None, **flags))
+
+
+@align.command()
+@click.argument("result", metavar="DIR")
+def report(result: str) -> None:
+    """Write a result's report.html again."""
+    from address_align.api import write_report
+
+    click.echo(write_report(result))
 
 
 @align.command()
 @_options("input")
 @click.option("--output", metavar="FILE", help="The Parquet file to write.")
-@_options("a_column", "b_column", *_DECISION, "device", "ray_address", "column_prefix", "config")
+@_options("a_column", "b_column", *_DECISION, "device", "ray_address", "column_prefix", *_READING, "config")
 def score(config: str | None, **flags: Any) -> None:
     """Add a score and a relation to each pair of addresses."""
     from address_align.api import score_file
     from address_align.settings import load_settings
 
     settings = load_settings(config, **flags)
-    counts = score_file(settings)
+    counts = _quietly(score_file, settings)
     relations = ", ".join(f"{count:,} {relation}" for relation, count in counts.items())
     click.echo(f"{sum(counts.values()):,} pairs ({relations}) written to {settings.output}")
 
@@ -174,14 +177,14 @@ def compare(addresses: tuple[str, str], **flags: Any) -> None:
 @click.option("--precision", type=float, metavar="P", help="Find the threshold for this precision.  [default: 0.95]")
 @click.option("--output", metavar="FILE", help="The Parquet file of errors.  [default: <input name>.errors.parquet]")
 @_options("address_column", "a_column", "b_column", "label_column", "blocker", *_DECISION)
-@_options("device", "config")
+@_options("device", *_READING, "config")
 def evaluate(config: str | None, **flags: Any) -> None:
     """Measure a run against labels, and show where pairs were lost."""
     from address_align.evaluation.evaluate import evaluate
     from address_align.settings import load_settings
 
     settings = load_settings(config, **flags)
-    found, errors = evaluate(settings)
+    found, errors = _quietly(evaluate, settings)
     lines = {name: str(quality) for name, quality in found.quality.items()}
     if found.scorer:
         lines["scorer alone"] = "  ".join(f"{name} {value:.3f}" for name, value in found.scorer.items())
@@ -202,7 +205,9 @@ def evaluate(config: str | None, **flags: Any) -> None:
 @click.option("--teacher", metavar="DIR", help="A model folder to distil.")
 @click.option("--epochs", type=int, metavar="N", help="Passes over the pairs.  [default: 3]")
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), help="auto takes a GPU.  [default: auto]")
-@_options("address_column", "a_column", "b_column", "label_column", "level", "threshold", "weights", "config")
+@_options(
+    "address_column", "a_column", "b_column", "label_column", "level", "threshold", "weights", *_READING, "config"
+)
 def train(config: str | None, **flags: Any) -> None:
     """Train a model on your own pairs or addresses, for --model."""
     _need_train_extra()

@@ -1,32 +1,75 @@
 """What `dedupe` and `link` return."""
 
+from collections.abc import Hashable
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from address_align.comparison import compare
+from address_align.errors import InputError
+from address_align.explanation import Explanation, explain
+from address_align.report.facts import doubt
+from address_align.summary import summary
+from address_align.tables.columns import AddressColumns
+from address_align.tables.folder import read_run
 from address_align.tables.location import Location
+from address_align.tables.results import LINK_COLUMNS, RECORD_COLUMNS
 
 
 class _Folder:
     """A result folder. Each table is read into pandas when it is first used."""
 
-    def __init__(self, location: Location, run: dict[str, Any]) -> None:
-        self._location = location
-        self.path: Any = Path(location.path) if location.is_local else str(location)
-        """A Path, or an s3:// URI."""
-        self.run = run
+    _COMMAND: str
 
-    def _read(self, table: str, **options: Any) -> pd.DataFrame:
-        return pd.read_parquet((self._location / table).path, filesystem=self._location.filesystem, **options)
+    def __init__(self, path: str | Path) -> None:
+        self._location = Location.of(path)
+        run = read_run(self._location)
+        if run is None or run.get("command") != self._COMMAND:
+            raise InputError(f"{path} is not a result of align {self._COMMAND}. Give the folder with its run.json.")
+        self.path: Any = Path(self._location.path) if self._location.is_local else str(self._location)
+        """A Path, or an s3:// URI."""
+        self.run: dict[str, Any] = run
+        self._frame: pd.DataFrame | None = None  # the input, if it was a DataFrame
+
+    def _read(self, table: str, columns: list[str] | None = None) -> pd.DataFrame:
+        if read_run(self._location) != self.run:
+            raise InputError(f"A later run has replaced {self.path}. Open it again: {type(self).__name__}(path).")
+        return pd.read_parquet((self._location / table).path, columns=columns, filesystem=self._location.filesystem)
+
+    def _named(self, column: str) -> str:
+        return self.run["settings"]["column_prefix"] + column
+
+    def _rows(self, table: str, added: list[str]) -> pd.DataFrame:
+        """A DataFrame gets its own index and dtypes back, which Parquet would not always give."""
+        if self._frame is None:
+            return self._read(table)
+        found = self._read(table, list(map(self._named, added)))
+        return self._frame.assign(**{name: found[name].array for name in found})
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{name:<12} {value}" for name, value in summary(self.run).items())
+
+    def _repr_html_(self) -> str:
+        cell = '<td style="text-align: left">'
+        rows = (f"<tr><th>{name}</th>{cell}{escape(value)}</td></tr>" for name, value in summary(self.run).items())
+        return f"<table>{''.join(rows)}</table>"
 
 
 class Result(_Folder):
+    """`Result(path)` opens the result of an earlier run."""
+
+    _COMMAND = "run"
+    _overrides: Any = None  # if they were a table
+
     @cached_property
     def records(self) -> pd.DataFrame:
         """Each input row, with entity_id, entity_size, is_canonical and address_status."""
-        return self._read("records")
+        return self._rows("records", list(RECORD_COLUMNS))
 
     @cached_property
     def entities(self) -> pd.DataFrame:
@@ -48,16 +91,49 @@ class Result(_Folder):
         """Each id that was merged away, with the id that stands for it now."""
         return self._read("aliases")
 
-    def __repr__(self) -> str:
-        return f"<Result: {self.run['rows']:,} rows, {self.run['entities']:,} entities, in {self.path}>"
+    def deduplicated(self) -> pd.DataFrame:
+        """One record for each entity."""
+        return self.records[self.records[self._named("is_canonical")].to_numpy()]
+
+    def members(self, entity_id: str) -> pd.DataFrame:
+        """The records of an entity. An id that was merged away gives those of the entity that it went into."""
+        merged_into = self.aliases.current_entity_id[self.aliases.entity_id == entity_id]
+        found = self.records[self.records[self._named("entity_id")].isin([entity_id, *merged_into]).to_numpy()]
+        if found.empty:
+            raise InputError(f"No entity has the id {entity_id!r}. Take one from `records` or `entities`.")
+        return found
+
+    def explain(self, a: Hashable, b: Hashable) -> Explanation:
+        """Why two rows, given by their labels in the index of `records`, are or are not one entity."""
+        rows = [np.flatnonzero(self.records.index.isin([label])) for label in (a, b)]
+        if any(len(found) != 1 for found in rows):
+            raise InputError(f"{a!r} and {b!r} must each label one row of `records`. Use its index, or reset it.")
+        settings, two = self.run["settings"], self.records.iloc[np.concatenate(rows)].rename(columns=str)
+        columns = AddressColumns(settings["address_column"], None)
+        first, second = columns.addresses(pa.Table.from_pandas(two[columns.names])).to_pylist()
+        alone = compare(first, second, **{name: settings[name] for name in ("level", "threshold", "model", "weights")})
+        return explain(alone, tuple(two[self._named("entity_id")]), self.pairs)
+
+    def doubtful(self, count: int = 100) -> pd.DataFrame:
+        """The pairs most worth a look: those nearest the threshold, and `same` ones that were kept apart."""
+        doubts = doubt(pa.Table.from_pandas(self.pairs), self.run["settings"]["threshold"])
+        return self.pairs.iloc[np.argsort(doubts, kind="stable")[: min(count, np.isfinite(doubts).sum())]]
+
+    def with_threshold(self, threshold: float, output: str | Path | None = None) -> "Result":
+        """Another result, with this one's parses, scores and ids. This one stays as it is."""
+        from address_align.api import dedupe
+
+        changed = {"threshold": threshold, "output": output, "previous": self.path, "fresh": False}
+        settings = self.run["settings"] | changed | ({} if self._overrides is None else {"overrides": self._overrides})
+        return dedupe(self.records.drop(columns=list(map(self._named, RECORD_COLUMNS))), **settings)
 
 
 class LinkResult(_Folder):
+    """`LinkResult(path)` opens the result of an earlier link."""
+
+    _COMMAND = "link"
+
     @cached_property
     def links(self) -> pd.DataFrame:
         """Each input row, with reference_id, link_score and link_relation."""
-        return self._read("links")
-
-    def __repr__(self) -> str:
-        linked = self.run["rows"] - self.run["links"]["none"]
-        return f"<LinkResult: {linked:,} of {self.run['rows']:,} rows linked, in {self.path}>"
+        return self._rows("links", list(LINK_COLUMNS))

@@ -18,6 +18,9 @@ class Settings(BaseModel):
     format_version: Literal[1] = 1
     input: str | None = None
     output: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    output_format: Literal["csv", "xlsx"] | None = None
     address_column: list[str] = []
     id_column: str | None = None
     column_prefix: str = ""
@@ -59,6 +62,15 @@ class Settings(BaseModel):
     def _one_or_many(cls, value: object) -> object:
         return [value] if isinstance(value, str) else list(value) if isinstance(value, tuple) else value
 
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        try:
+            "".encode(value or "utf-8")
+        except LookupError:
+            raise ValueError("it should name an encoding, such as gb18030, big5 or utf-16") from None
+        return value
+
     @field_validator(
         "input", "output", "model", "teacher", "addresses", "previous", "overrides", "reference", mode="before"
     )
@@ -78,7 +90,8 @@ def _validated(values: dict[str, Any], where: str) -> Settings:
 def _explain(problem: Any) -> str:
     key = str(problem["loc"][0])
     if problem["type"] != "extra_forbidden":
-        return f"Setting {key} is {problem['input']!r}, but {problem['msg'].replace('Input', 'it', 1)}"
+        wanted = problem["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
+        return f"Setting {key} is {problem['input']!r}, but {wanted}"
     close = difflib.get_close_matches(key, Settings.model_fields, n=1)
     mend = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(Settings.model_fields)}"
     return f"Unknown setting {key!r} ({mend})"

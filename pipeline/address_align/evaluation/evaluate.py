@@ -48,7 +48,7 @@ class _Run:
         self.scorer = Scorer(Model.load(settings.model, settings.weights), settings.threshold)
         with tempfile.TemporaryDirectory() as scratch:
             mine = {"output": scratch + "/run", "address_column": "address", "id_column": None, "column_prefix": ""}
-            mine |= {"previous": None, "overrides": None}
+            mine |= {"previous": None, "overrides": None, "output_format": None}
             result = dedupe(pd.DataFrame({"address": self.addresses}), **settings.model_dump() | mine)
             self.entity, self.pairs = result.records.entity_id.to_numpy(), result.pairs
 
@@ -100,7 +100,7 @@ def _against_pairs(source: Source, settings: Settings) -> Evaluation:
 def _against_truth(source: Source, column: str, settings: Settings) -> Evaluation:
     columns = AddressColumns.find(source.schema, source.rows, settings, added=[])
     check = ColumnCheck(source.schema, source.rows)
-    check.present(column, "--truth-column")
+    column = check.present(column, "--truth-column")
     check.finish()
     table = source.read([*columns.address, column])
     truth = pd.factorize(pd.Series(list(map(repr, table[column].to_pylist()))))[0]

@@ -19,6 +19,7 @@ from address_align.settings import Settings
 
 # Ray Data's default is to retry for ever, also a batch that always kills its worker.
 _RETRIES = 3
+_CRASHES = (WorkerCrashedError, RayActorError)
 
 
 class _Runner:
@@ -90,7 +91,8 @@ class Engine:
 
 def _root_cause(error: BaseException) -> BaseException:
     cause = error.cause if isinstance(error, RayTaskError) else error.__cause__
-    return error if cause is None or type(error).__module__ == AlignError.__module__ else _root_cause(cause)
+    final = type(error).__module__ == AlignError.__module__ or isinstance(error, _CRASHES)
+    return error if cause is None or final else _root_cause(cause)
 
 
 def _explained(error: RayError, stage: str) -> BaseException:
@@ -99,7 +101,7 @@ def _explained(error: RayError, stage: str) -> BaseException:
         return cause
     if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
         return OSError(cause.errno, os.strerror(cause.errno))
-    if isinstance(cause, WorkerCrashedError | RayActorError):
+    if isinstance(cause, _CRASHES):
         return AlignError(
             f"A batch of the {stage} stage killed its worker {_RETRIES + 1} times. "
             "If memory ran out, lower workers or partition_rows in the config."

@@ -35,13 +35,12 @@ def _score(number: int, screened: Files, scored: Files, scorer: Scorer) -> None:
     scored.write(number, scorer(screened.read(number)).select(["score", "relation"]))
 
 
-def score(job: Job, source: Source, file: Location) -> dict[str, int]:
+def score(job: Job, source: Source, names: list[str], file: Location) -> dict[str, int]:
     """Write `file`, and return how many pairs have each relation."""
     settings, stage = job.settings, job.engine.progress.stage
     *firsts, count = np.cumsum([0, *(max(-(-chunk.rows // _PAIRS_A_TASK), 1) for chunk in source.chunks)]).tolist()
     raw, screened, scored = (job.scratch(name, count) for name in ("raw", "screened", "scored"))
     with stage("parse", len(source.chunks) + count) as counts:
-        names = [settings.a_column, settings.b_column]
         job.engine.run(partial(_read, chunk, names, firsts[chunk.number], raw) for chunk in source.chunks)
         job.engine.run(partial(_screen, number, raw, settings.level, screened) for number in range(count))
         counts["pairs"] = source.rows

@@ -1,94 +1,91 @@
 """From a path, folder, glob or URI to a source."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import PurePosixPath
+from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.dataset as ds
 from fsspec.implementations.arrow import ArrowFSWrapper
 
 from address_align.errors import InputError
+from address_align.settings import Settings
+from address_align.tables import documents
 from address_align.tables.folder import glob_base
 from address_align.tables.location import Location
-from address_align.tables.source import BATCH_ROWS, Source, stamp
+from address_align.tables.parquet import open_parquet
+from address_align.tables.sheets import joined
+from address_align.tables.source import Source, from_table, stamp
+
+Reader = Callable[[Location, Settings], pa.Table]
+_READERS: dict[str, Reader] = {
+    **dict.fromkeys((".csv", ".tsv", ".txt"), documents.read_delimited),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), documents.read_json_lines),
+    **dict.fromkeys((".xlsx", ".xlsm"), documents.read_workbook),
+}
 
 
-@contextmanager
-def _reading(path: str) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        cause = str(error).strip().splitlines()[0].rpartition("': ")[2].rstrip(".")
-        raise InputError(f"Cannot read {path} as Parquet ({cause}). Save or copy it again as a Parquet file.") from None
+def _is_data(names: tuple[str, ...]) -> bool:
+    """As in Spark and Hive, names that start with _ or . are not. Nor are Excel's locks, or results beside an input."""
+    return not any(
+        name.startswith((".", "_", "~$")) or name.endswith((".aligned", ".errors.parquet")) for name in names
+    )
 
 
-@dataclass(frozen=True)
-class ParquetPiece:
-    """Some row groups of one file."""
-
-    fragment: ds.ParquetFileFragment
-    schema: pa.Schema
-    rows: int
-
-    def read(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        with _reading(self.fragment.path):
-            for batch in self.fragment.to_batches(self.schema, columns, batch_size=BATCH_ROWS, batch_readahead=1):
-                batch.validate(full=True)
-                yield pa.Table.from_batches([batch])
-
-
-def _files(given: str) -> tuple[list[Location], Location | None]:
-    """The files, and the folder below which names such as city=杭州 are columns."""
+def _files(given: str) -> dict[str, tuple[str, ...]]:
+    """Each file's path, and its names below the folder that was given."""
     location = Location.of(given)
     if location.is_file():
-        return [location], None
+        return {location.path: ()}
     base = glob_base(location)
     matches = [base.path] if base == location else ArrowFSWrapper(base.filesystem).glob(location.path)
-    entries = [entry for entry in base.filesystem.get_file_info(matches) if base.at(entry.path).exists()]
-    files = {entry.path for entry in entries if entry.is_file}
-    for folder in (entry for entry in entries if not entry.is_file):
-        files.update(entry.path for entry in base.at(folder.path).entries(recursive=True) if entry.is_file)
-
-    def is_data(file: str) -> bool:
-        """As in Spark and Hive, names that start with _ or . are not. Nor is what is written beside an input."""
-        names = PurePosixPath(file).relative_to(base.path).parts
-        return not any(name[0] in "._" or name.endswith((".aligned", ".errors.parquet")) for name in names)
-
-    if not (found := sorted(filter(is_data, files))):
+    entries = [entry for entry in base.filesystem.get_file_info(matches) if entry.type != pa.fs.FileType.NotFound]
+    inside = [found for entry in entries if not entry.is_file for found in base.at(entry.path).entries(recursive=True)]
+    files = {
+        file.path: PurePosixPath(file.path).relative_to(base.path).parts for file in entries + inside if file.is_file
+    }
+    if not (data := {path: files[path] for path in sorted(files) if _is_data(files[path])}):
         state = "holds no files" if entries else "does not exist"
-        raise InputError(f"The input {given} {state}. Give a Parquet file, a folder of them or a glob.")
-    return list(map(base.at, found)), base
+        raise InputError(f"The input {given} {state}. Give a file, a folder of them or a glob.")
+    return data
 
 
-def _pieces(fragment: ds.ParquetFileFragment, schema: pa.Schema) -> Iterator[ParquetPiece]:
-    groups, rows = [], 0
-    for group in fragment.row_groups:
-        groups.append(group.id)
-        rows += group.num_rows
-        if rows >= BATCH_ROWS:
-            yield ParquetPiece(fragment.subset(row_group_ids=groups), schema, rows)
-            groups, rows = [], 0
-    if rows:
-        yield ParquetPiece(fragment.subset(row_group_ids=groups), schema, rows)
+def _hive_keys(names: tuple[str, ...]) -> dict[str, str | None]:
+    """A folder named city=杭州 is a column. Its values stay text, and so keep leading zeros."""
+    keys = (map(unquote, name.split("=", 1)) for name in names[:-1] if "=" in name)
+    return {name: None if value == "__HIVE_DEFAULT_PARTITION__" else value for name, value in keys}
 
 
-def from_path(given: str) -> Source:
-    files, folder = _files(given)
-    stamps = list(map(stamp, files))
-    with _reading(str(files[0])):
-        hive = {"partitioning": "hive", "partition_base_dir": folder.path} if folder else {}
-        dataset = ds.dataset([file.path for file in files], format="parquet", filesystem=files[0].filesystem, **hive)
-    fragments, schemas = list(dataset.get_fragments()), [dataset.schema]
-    for fragment in fragments:
-        with _reading(fragment.path):
-            schemas.append(fragment.physical_schema)
+def _reader(file: Location) -> Reader | None:
+    """None for Parquet, whose files often have no suffix."""
+    suffix = PurePosixPath(file.name.lower().removesuffix(".gz")).suffix
+    if suffix in (".xls", ".et", ".ods", ".numbers", ".zip"):
+        raise InputError(f"Cannot read {suffix} files. Save {file} as .xlsx or .csv.")
+    return _READERS.get(suffix)
+
+
+def _document(read: Reader, file: Location, keys: dict[str, str | None], settings: Settings) -> pa.Table:
     try:
-        schema = pa.unify_schemas(schemas, promote_options="permissive")
-    except pa.ArrowException as error:
-        raise InputError(
-            f"The columns of {given} do not fit together ({error}). Give each one name and type."
-        ) from None
-    pieces = [piece for fragment in fragments for piece in _pieces(fragment, schema)]
-    return Source(given, schema, pieces, files, stamps)
+        table = read(file, settings)
+    except UnicodeError as error:
+        raise InputError(f"{file} is not valid text ({error}). Name its encoding with --encoding.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {file} ({error}). Check it, or copy it again.") from None
+    for name in (name for name in keys if name not in table.column_names):
+        table = table.append_column(name, pa.repeat(pa.scalar(keys[name], pa.string()), len(table)))
+    return table
+
+
+def from_path(given: str, settings: Settings) -> Source:
+    found = _files(given)
+    files, keys = list(map(Location.of(given).at, found)), list(map(_hive_keys, found.values()))
+    stamps, readers = list(map(stamp, files)), list(map(_reader, files))
+    if not any(readers):
+        return Source(given, *open_parquet(files, keys), files, stamps)
+    if not all(readers):
+        other = next(file for file, read in zip(files, readers, strict=True) if read)
+        raise InputError(f"{given} holds both Parquet and {other.name}. Give a glob for one kind, such as '*.parquet'.")
+    if sum(size or 0 for size, _ in stamps) > documents.MOST_TEXT_BYTES:
+        raise documents.too_large(given, documents.MOST_TEXT_BYTES)
+    each = zip(filter(None, readers), files, keys, strict=True)
+    whole = from_table(joined([_document(read, file, own, settings) for read, file, own in each]))
+    return Source(given, whole.schema, whole.pieces, files, stamps)

@@ -19,7 +19,10 @@ from address_align.tables.workspace import WORK, Workspace, workspace
 FORMAT = "address-align result"
 FORMAT_VERSION = 1
 STATE = "_state"
-_OURS = {"records", "entities", "pairs", "changes", "aliases", "links", STATE, "run.json"}
+_OURS = {
+    "records", "entities", "pairs", "changes", "aliases", "links", STATE, "run.json", "report.html",
+    "records.csv", "records.xlsx", "links.csv", "links.xlsx",
+}  # fmt: skip
 
 
 def glob_base(location: Location) -> Location:
@@ -36,7 +39,7 @@ def default_output(given: str, suffix: str = ".aligned") -> Location:
     source = glob_base(source)
     if not source.is_local and "/" not in source.path:
         raise InputError(f"{given} is a whole bucket, so there is no place beside it. Pass --output.")
-    name = PurePosixPath(source.name).stem if source.is_file() else source.name
+    name = PurePosixPath(source.name.removesuffix(".gz")).stem if source.is_file() else source.name
     return Location.of(str(source.parent / (name + suffix)))
 
 

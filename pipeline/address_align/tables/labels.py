@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from address_align.errors import InputError
 from address_align.scoring.model import RELATIONS
 from address_align.settings import Settings
-from address_align.tables.columns import ColumnCheck, as_text
+from address_align.tables.columns import ColumnCheck, as_text, plain_name
 from address_align.tables.source import Source
 
 MOST_RULINGS = 1_000_000
@@ -34,13 +34,11 @@ def allowed_relations(labels: "pd.Series[str]") -> np.ndarray:
 
 def _read_pairs(source: Source, settings: Settings) -> pa.Table:
     check = ColumnCheck(source.schema, source.rows)
-    usual = [name for name in ("label", "relation") if name in source.schema.names]
-    column = settings.label_column or next(iter(usual), "label")
-    check.text(settings.a_column, "--a-column")
-    check.text(settings.b_column, "--b-column")
-    check.present(column, "--label-column")
+    usual = [*check.named({"label"}), *check.named({"relation"}), "label"]
+    names = [check.text(settings.a_column, "--a-column"), check.text(settings.b_column, "--b-column")]
+    column = check.present(settings.label_column or usual[0], "--label-column")
     check.finish()
-    table = source.read([settings.a_column, settings.b_column, column])
+    table = source.read([*names, column])
     values = table[column].to_pylist()
     labels = list(map(label_of, values))
     if None in labels:
@@ -49,7 +47,7 @@ def _read_pairs(source: Source, settings: Settings) -> pa.Table:
             f"Column {column!r} has {values[row]!r} in row {row + 1}, one of {labels.count(None):,} that are no label. "
             "Use same, related and different, or 1 and 0."
         )
-    sides = [as_text(table[name]).fill_null("") for name in (settings.a_column, settings.b_column)]
+    sides = [as_text(table[name]).fill_null("") for name in names]
     return pa.table([*sides, pa.array(labels, pa.string())], ["a", "b", "label"])
 
 
@@ -66,7 +64,8 @@ def read_rulings(source: Source) -> pa.Table:
     """Overrides, as columns a, b and relation."""
     if source.rows > MOST_RULINGS:
         raise InputError(f"The overrides have {source.rows:,} rows, and the limit is {MOST_RULINGS:,}. Train on them.")
-    if not {"a", "b"} <= set(source.schema.names) or not {"relation", "label"} & set(source.schema.names):
+    names = set(map(plain_name, source.schema.names))
+    if not {"a", "b"} <= names or not {"relation", "label"} & names:
         raise InputError(f"The overrides need columns a, b and relation, and have {', '.join(source.schema.names)}.")
     pairs = _read_pairs(source, Settings())
     return pairs.set_column(2, "relation", pc.replace_substring(pairs["label"], NOT_SAME, "different"))

@@ -1,0 +1,1 @@
+"""report.html: what a result holds, as one page."""

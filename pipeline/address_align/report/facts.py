@@ -1,0 +1,122 @@
+"""What the page shows, read from a result's tables a batch at a time. Every list has a limit, and so has the page."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+
+from address_align.address.normalise import clean
+from address_align.tables.columns import AddressColumns
+from address_align.tables.location import Location
+
+_ENTITIES, _MEMBERS, _DOUBTFUL, _CHANGES, _VAGUE = 100, 12, 300, 200, 30
+_VAGUE_ROWS_READ = 20_000
+_LONGEST_TEXT = 300
+_SIZE_STEPS = np.array([1, 2, 3, 4, 6, 11, 21, 51, 101, 1001])
+_SCORE_BARS = 20
+
+
+def _table(folder: Location, name: str) -> ds.Dataset:
+    return ds.dataset((folder / name).path, filesystem=folder.filesystem)
+
+
+def _batches(table: ds.Dataset, columns: list[str] | None = None, only: Any = None) -> Iterator[pa.Table]:
+    for batch in table.to_batches(columns=columns, filter=only, fragment_readahead=1):
+        yield pa.Table.from_batches([batch])
+
+
+def _least(kept: pa.Table | None, more: pa.Table, count: int, rank: Callable[[pa.Table], np.ndarray]) -> pa.Table:
+    table = more if kept is None else pa.concat_tables([kept, more])
+    return table.take(np.argsort(rank(table), kind="stable")[:count])
+
+
+def _rows(table: pa.Table | None) -> list[dict[str, Any]]:
+    def short(value: Any) -> Any:
+        return value[:_LONGEST_TEXT] if isinstance(value, str) else value
+
+    return [{name: short(value) for name, value in row.items()} for row in (table.to_pylist() if table else [])]
+
+
+def doubt(pairs: pa.Table, threshold: float) -> np.ndarray:
+    """Lower for a pair that a person's ruling would help more: near the threshold, or `same` and yet kept apart."""
+    distance = np.abs(pairs["score"].to_numpy() - threshold)
+    apart = pc.is_in(pairs["kept_apart"], pa.array(["ambiguous", "conflict", "weak_link"])).to_numpy()
+    by_model = pc.and_(pc.equal(pairs["decided_by"], "model"), pc.is_null(pairs["kept_apart"])).to_numpy()
+    return np.select([apart, by_model], [np.minimum(distance, 0.1), distance], np.inf)
+
+
+def _entities(folder: Location, run: dict[str, Any]) -> dict[str, Any]:
+    largest = weakest = None
+    sizes = np.zeros(len(_SIZE_STEPS), np.int64)
+    columns = ["entity_id", "size", "canonical_address", "weakest_score"]
+    for some in _batches(_table(folder, "entities"), columns, pc.field("size") > 1):
+        sizes += np.bincount(np.digitize(some["size"].to_numpy(), _SIZE_STEPS) - 1, minlength=len(sizes))
+        largest = _least(largest, some, _ENTITIES, lambda table: -table["size"].to_numpy())
+        weak = some.filter(pc.field("weakest_score") < 1)
+        weakest = _least(weakest, weak, _ENTITIES, lambda table: table["weakest_score"].to_numpy())
+    sizes[0] = run["entities"] - sizes.sum()
+    ends = zip(_SIZE_STEPS[:-1], _SIZE_STEPS[1:] - 1, strict=True)
+    labels = [*(f"{low}" if low == high else f"{low}–{high}" for low, high in ends), f"{_SIZE_STEPS[-1]}+"]
+    return {
+        "sizes": list(zip(labels, sizes.tolist(), strict=True)),
+        "largest": _rows(largest),
+        "weakest": _rows(weakest),
+    }
+
+
+def _pairs(folder: Location, threshold: float, shown: list[str]) -> dict[str, Any]:
+    scores, doubtful = np.zeros(_SCORE_BARS, np.int64), None
+    members: dict[str, dict[str, float]] = defaultdict(dict)
+    inside = pc.field("entity_id_a").isin(pa.array(shown, pa.string()))
+    inside &= (pc.field("entity_id_a") == pc.field("entity_id_b")) & (pc.field("relation") == "same")
+    for some in _batches(_table(folder, "pairs")):
+        scores += np.histogram(some.filter(pc.field("decided_by") == "model")["score"], _SCORE_BARS, (0, 1))[0]
+        unsure = some.filter(np.isfinite(doubt(some, threshold)))
+        doubtful = _least(doubtful, unsure, _DOUBTFUL, lambda table: doubt(table, threshold))
+        for pair in _rows(some.filter(inside)):
+            own = members[pair["entity_id_a"]]
+            for address in (pair["a"], pair["b"]):
+                own[address] = min(own.get(address, 1), pair["score"])
+    weakest_first = {entity: sorted(own, key=own.__getitem__) for entity, own in members.items()}
+    return {
+        "scores": scores.tolist(),
+        "doubtful": _rows(doubtful),
+        "members": {entity: {"shown": own[:_MEMBERS], "count": len(own)} for entity, own in weakest_first.items()},
+    }
+
+
+def _vague(folder: Location, settings: dict[str, Any]) -> list[tuple[str, int]]:
+    columns, vague = (
+        AddressColumns(settings["address_column"], None),
+        pc.field(settings["column_prefix"] + "address_status") == "vague",
+    )
+    rows = _table(folder, "records").head(_VAGUE_ROWS_READ, columns=columns.names, filter=vague, fragment_readahead=1)
+    commonest = Counter(columns.addresses(rows).to_pylist()).most_common(_VAGUE)
+    return [(clean(text)[:_LONGEST_TEXT], count) for text, count in commonest]
+
+
+def _changes(folder: Location) -> list[dict[str, Any]]:
+    table = _table(folder, "changes")
+    kinds = ("merged", "split", "revived", "retired", "new")
+    changes = _rows(pa.concat_tables(table.head(_CHANGES // 5, filter=pc.field("change") == kind) for kind in kinds))
+    ids = pa.array({change[side] for change in changes for side in ("entity_id", "other_entity_id")}, pa.string())
+    found = _table(folder, "entities").to_table(["entity_id", "canonical_address"], pc.field("entity_id").isin(ids))
+    address = {row["entity_id"]: row["canonical_address"] for row in _rows(found)}
+    return [row | {"address": address.get(row["entity_id"]) or address.get(row["other_entity_id"])} for row in changes]
+
+
+def gather(folder: Location, run: dict[str, Any]) -> dict[str, Any]:
+    entities = _entities(folder, run)
+    shown = [entity["entity_id"] for entity in entities["largest"] + entities["weakest"]]
+    return {
+        "run": {name: value for name, value in run.items() if name != "state"},
+        **entities,
+        **_pairs(folder, run["settings"]["threshold"], shown),
+        "vague": _vague(folder, run["settings"]),
+        "vague_read": min(run["statuses"]["vague"], _VAGUE_ROWS_READ),
+        "changes": _changes(folder) if run["previous"] else [],
+    }
