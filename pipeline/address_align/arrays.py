@@ -5,11 +5,14 @@ from hashlib import blake2b
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 
-def digests(texts: Iterable[str]) -> np.ndarray:
+def digests(texts: Iterable[str] | pa.Array | pa.ChunkedArray) -> np.ndarray:
     """A 64-bit hash of each text, the same in every process and release. Entity ids are made of these."""
-    return np.frombuffer(b"".join([blake2b(text.encode(), digest_size=8).digest() for text in texts]), "<i8")
+    arrow = isinstance(texts, pa.Array | pa.ChunkedArray)
+    encoded = pc.cast(texts, pa.large_binary()).to_numpy(zero_copy_only=False) if arrow else map(str.encode, texts)
+    return np.frombuffer(b"".join([blake2b(text, digest_size=8).digest() for text in encoded]), "<i8")
 
 
 def mix(*columns: np.ndarray) -> np.ndarray:

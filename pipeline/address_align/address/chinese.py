@@ -1,6 +1,7 @@
 """Reading what follows the divisions in a Chinese address: names, and the numbers between them."""
 
 import re
+from functools import lru_cache
 
 from address_align.address import words
 from address_align.address.normalise import HAN, NUMERALS, arabic_numbers
@@ -19,12 +20,13 @@ _UNITS = {word: kind for kind, listed in _UNIT_WORDS.items() for word in listed.
 _UNIT = "|".join(sorted([*_UNITS, "号", "#", "楼", "门"], key=len, reverse=True))
 _CODE = r"(?:[A-Z]{0,3}\d[A-Z\d]*|[A-Z]{1,2}(?![A-Z]))"
 _TOKEN = re.compile(
-    rf"(?P<bearing>{words.BEARING})"
+    rf"(?=[\dA-Z第地负甲乙丙丁附副特首夹顶{words.BEARING_STARTS}])"  # Most characters start no token.
+    rf"(?:(?P<bearing>{words.BEARING})"
     rf"|第?(?<![A-Z\d])(?P<code>(?:地下|负|[甲乙丙丁附副特])?{_CODE}(?:(?:[、/.甲乙丙]|号?[-之附]|号、){_CODE})*(?![A-Z\d]))"
     rf"(?![路街](?![坊区])|大街|[国省县乡村]道|号(?:[线桥]|(?:规划)?路(?![东西南北])|[出入]?口|门(?![面市脸头店]))|[社门]路|[世村中])(?P<unit>(?:{_UNIT})(?<!房(?=[产地]))(?<!门(?=[面市脸头店诊]))(?<!社(?=区))(?<!铺(?=[面位]))[栋幢]?)?"
     rf"(?P<suffix>(?:之|(?<![层楼栋幢座])附)\d+(?![\d层楼栋幢室单])号?|(?<=号)[甲乙丙丁](?![{HAN}\dA-Z]))?"
     r"|(?<!集)(?P<side>[东西南北]{1,2}|中|[甲乙丙丁])(?P<side_unit>区(?![政域])|栋|幢|座|单元|户|楼(?![村镇乡]))"
-    r"|(?P<storey>首层|夹层|顶层|地下室)"
+    r"|(?P<storey>首层|夹层|顶层|地下室))"
 )
 _BRACKETED_UNIT = re.compile(r"\((栋|幢|座|单元|层|号|室|楼|房)\)")
 _BRACKETED_IN_COMPANY = re.compile(r"\((\w{2,4})\)(?=有限|股份)")
@@ -33,6 +35,8 @@ _LETTERS_FOR_DIGITS = re.compile(r"(?<=\d)O(?=\d)|(?<![A-Z\d])(?:I{1,3}|IV|V)(?=
 _SEPARATORS = re.compile(
     rf"(?:[^\w#\-、/.]|_|(?<![A-Z\d号{NUMERALS}])[-、/.]|[-、/.](?![A-Z\d{NUMERALS}]))+|(?<=[{HAN}])#"
 )
+# Most addresses match, and skip the work of tidying.
+_TIDY = re.compile(r"(?:[\u3400-\u4dbf\u4e01-\u9fa5]++|[0-9]++(?:-(?=[0-9]))?|[A-HJ-NP-UW-Z]|(?<![0-9])一)*+")
 _LOOSE_SPACE = re.compile(rf"(?<=[\dA-Z]) (?={_UNIT})|(?<=\d) (?=-)|(?<=\d-) ")
 _DASH_AS_ONE = re.compile(r"(?<=\d)(?:一(?=\d)| ?-+ ?(?=\d)|_(?=\d))")
 _MINUS_FLOOR = re.compile(r"(?<![A-Z\d])-(?=\d[层楼])")
@@ -46,6 +50,10 @@ _OF_HOUSES = ("村", "坊", "小区", "里", "组")
 _ONE_OF_SEVERAL = re.compile(
     r"(?<![A-Z\d])(?:[A-Z\d]{1,3}[栋座]?[-、. ])+[A-Z\d]{1,3}[栋座] ?(?=(?P<one>[A-Z\d]{1,3})[栋座])"
 )
+_DIGIT = re.compile(r"\d")
+_FLOOR_CODE = re.compile(r"B?\d{1,2}F|F\d{1,2}")
+_BELOW_GROUND = re.compile("^(?:地下|B)")
+_ROOM_NEXT = re.compile(r" ?(\d{3,4})")
 _UNIT_NEXT = re.compile(r" ?\d{1,2}(?:单元|门|层)")
 _FILLING = re.compile(r"[东西南北中左右前后起数侧边面端头首第半附套]+")
 _CITY_ZONE = re.compile(
@@ -59,14 +67,19 @@ _DASHED = {
     3: (Kind.BUILDING, Kind.UNIT, Kind.ROOM),
     4: (Kind.BUILDING, Kind.UNIT, Kind.FLOOR, Kind.ROOM),
 }
+_ASIDES = frozenset({Kind.REMARK, Kind.BEARING})
+_INDOORS = DOOR_KINDS | {Kind.BUILDING}
 _FIELDS = {kind: kind.name.lower() for kind in Kind}
 _SUFFIXES = {Kind.NUMBER: "号", Kind.BUILDING: "栋", Kind.UNIT: "单元", Kind.FLOOR: "层", Kind.ROOM: "室"}
 
 
 def tidy(text: str) -> str:
     """Upper case, with one space for any punctuation that is not inside a number."""
-    text = _BRACKETED_UNIT.sub(r"\1", text.upper().replace("·", ""))
-    text = _BRACKETED_IN_COMPANY.sub(r"\1", text)
+    if _TIDY.fullmatch(text):
+        return text
+    text = text.upper().replace("·", "")
+    if "(" in text:
+        text = _BRACKETED_IN_COMPANY.sub(r"\1", _BRACKETED_UNIT.sub(r"\1", text))
     text = _LETTERS_FOR_DIGITS.sub(lambda match: _DIGIT_OF[match[0]], text)
     text = _MINUS_FLOOR.sub("负", _DASH_AS_ONE.sub("-", text))
     return _SEPARATORS.sub(" ", text).strip()
@@ -83,7 +96,7 @@ class _Reader:
     def add(self, kind: Kind, value: str) -> None:
         parts, field = self.parts, _FIELDS[kind]
         segment = (kind, value if value.endswith("弄") else value + _SUFFIXES.get(kind, ""))
-        if kind not in (Kind.REMARK, Kind.BEARING):
+        if kind not in _ASIDES:
             self.last, self.last_name = kind, value
         if segment in parts.segments and kind not in DOOR_KINDS and value not in parts.landmarks():
             return
@@ -93,8 +106,7 @@ class _Reader:
         held = getattr(parts, field)
         if kind == Kind.ROAD and held:
             field, held = "crossing", parts.crossing
-        joint = "-" if kind in DOOR_KINDS or kind == Kind.BUILDING else " "
-        setattr(parts, field, f"{held}{joint}{value}" if held else value)
+        setattr(parts, field, f"{held}{'-' if kind in _INDOORS else ' '}{value}" if held else value)
 
     def retract(self) -> str:
         """Take back the last name, which has turned out to be something else."""
@@ -104,7 +116,7 @@ class _Reader:
 
     @property
     def indoors(self) -> bool:
-        return self.last in DOOR_KINDS or self.last == Kind.BUILDING
+        return self.last in _INDOORS
 
     def text(self, text: str) -> None:
         for run in text.split():
@@ -168,6 +180,9 @@ class _Reader:
 
     def door_code(self, code: str) -> None:
         """A room, or 5-2-1203 for building, unit and room."""
+        if "-" not in code:
+            self.add(Kind.ROOM, code)
+            return
         pieces, parts = code.split("-"), self.parts
         kinds: tuple[Kind, ...] = _DASHED.get(len(pieces), ())
         one_room = _ROOM_CODE.fullmatch(pieces[0]) or (len(pieces) == 2 and not _ROOM_CODE.fullmatch(pieces[1]))
@@ -183,6 +198,9 @@ class _Reader:
     def numbered(self, code: str, unit: str) -> None:
         """A code with 号, with # or with nothing after it."""
         parts = self.parts
+        if self.last == Kind.ROAD and unit == "号" and code.isdigit() and not parts.number:
+            self.house_number(code)  # by far the commonest case
+            return
         in_site = self.last in NAME_KINDS and words.is_place(self.last_name)
         in_site |= self.last in NAME_KINDS and bool(parts.building or (parts.road and len(self.last_name) > 3))
         if code == parts.number and self.last in (Kind.ROAD, Kind.PLACE) and self.last_name.endswith(parts.road):
@@ -193,7 +211,7 @@ class _Reader:
         if self.last == Kind.PHASE and parts.place and not _ROOM_CODE.fullmatch(code):
             after_street = False
         house = _SHORT_CODE.fullmatch(code) or (_HOUSE_CODE.fullmatch(code) and self.last_name.endswith(_OF_HOUSES))
-        if after_street and (unit == "号" or self.last == Kind.ROAD) and re.search(r"\d", code):
+        if after_street and (unit == "号" or self.last == Kind.ROAD) and _DIGIT.search(code):
             street, _, door = code.partition("-")
             if unit != "号" and _ROOM_CODE.fullmatch(door.rpartition("-")[2]) and len(street) < len(door):
                 self.house_number(street)
@@ -212,9 +230,9 @@ class _Reader:
         """5楼 is a floor, but in the north 安贞西里12楼502 and 劲松705楼 are buildings."""
         if not code[-1].isdigit():
             return True
-        room = re.match(r" ?(\d{3,4})", after)
+        room = _ROOM_NEXT.match(after)
         other_floor = room and not room[1].startswith(code) and not re.search("[厦楼心场]$", self.last_name)
-        return not self.indoors and bool(re.fullmatch(r"\d{3}", code) or _UNIT_NEXT.match(after) or other_floor)
+        return not self.indoors and bool((len(code) == 3 and code.isdigit()) or _UNIT_NEXT.match(after) or other_floor)
 
     def code(self, code: str, unit: str, after: str) -> None:
         parts = self.parts
@@ -223,7 +241,7 @@ class _Reader:
             kind = Kind.BUILDING if self.is_building(code, after) else Kind.FLOOR
         elif unit == "门" and self.indoors:
             kind = Kind.ROOM if self.last in DOOR_KINDS else Kind.UNIT
-        elif not unit and re.fullmatch(r"B?\d{1,2}F|F\d{1,2}", code) and self.last not in DOOR_KINDS:
+        elif not unit and _FLOOR_CODE.fullmatch(code) and self.last not in DOOR_KINDS:
             kind, code = Kind.FLOOR, code.replace("F", "")
         elif kind == Kind.UNIT and (_ROOM_CODE.fullmatch(code) or (self.last == Kind.FLOOR and len(code) > 1)):
             kind = Kind.ROOM  # 1203单元, as Fujian writes a room
@@ -243,7 +261,7 @@ class _Reader:
         elif kind == Kind.ROOM:
             self.door_code(code)
         else:
-            self.add(kind, re.sub("^(?:地下|B)", "负", code) if kind == Kind.FLOOR else code)
+            self.add(kind, _BELOW_GROUND.sub("负", code) if kind == Kind.FLOOR else code)
 
     def in_a_name(self, before: str, token: re.Match[str], after: str) -> bool:
         """Whether a code with no unit belongs to a name, as in 风情100国际公寓 and TCL大厦."""
@@ -262,34 +280,42 @@ class _Reader:
         return not (_ROOM_CODE.fullmatch(code) and words.is_place(ends_with[1]))
 
 
+@lru_cache(maxsize=1 << 14)
+def _plain_code(code: str, suffix: str) -> str:
+    return _ZEROS.sub("", re.sub("(?<=.)号?[-之附]", "-", code + suffix.removesuffix("号")).replace("号", ""))
+
+
 def _without_list(found: re.Match[str]) -> str:
     return "" if found["one"] in re.findall(r"[A-Z\d]+", found[0]) else found[0]
 
 
 def read_chinese(parts: Parts, body: str) -> None:
     """Fill `parts` from tidied text. Every digit of it ends up in one of the parts."""
-    if district := _UNLISTED_DISTRICT.match(body):
+    if "区" in body and (district := _UNLISTED_DISTRICT.match(body)):
         parts.segments.append((Kind.COUNTY, district[0]))
         body = body[district.end() :]
-    body = _LOOSE_SPACE.sub("", arabic_numbers(body.removesuffix("整套")))
-    body = _ONE_OF_SEVERAL.sub(_without_list, body)
+    body = arabic_numbers(body.removesuffix("整套"))
+    if " " in body:
+        body = _LOOSE_SPACE.sub("", body)
+    if body.count("栋") + body.count("座") > 1:
+        body = _ONE_OF_SEVERAL.sub(_without_list, body)
     reader, done = _Reader(parts), 0
     for token in _TOKEN.finditer(body):
         before, after = body[done : token.start()], body[token.end() :]
-        if token["code"] and reader.in_a_name(before, token, after):
+        bearing, code, unit, suffix, side, side_unit, storey = token.groups("")
+        if code and unit in ("", "门") and reader.in_a_name(before, token, after):
             continue
-        if token["side"] and len(before.strip()) == 1:  # 浦东区 is a name, not the east part of 浦.
+        if side and len(before.strip()) == 1:  # 浦东区 is a name, not the east part of 浦.
             continue
-        reader.text(before)
+        if before:
+            reader.text(before)
         done = token.end()
-        if token["bearing"]:
-            reader.add(Kind.ROOM if reader.last in DOOR_KINDS else Kind.BEARING, token["bearing"])
-        elif token["storey"]:
-            reader.add(Kind.FLOOR, {"首层": "1", "地下室": "负1"}.get(token["storey"], token["storey"][0]))
-        elif token["side"]:
-            reader.code(token["side"], token["side_unit"], after)
+        if code:
+            reader.code(_plain_code(code, suffix), unit, after)
+        elif bearing:
+            reader.add(Kind.ROOM if reader.last in DOOR_KINDS else Kind.BEARING, bearing)
+        elif storey:
+            reader.add(Kind.FLOOR, {"首层": "1", "地下室": "负1"}.get(storey, storey[0]))
         else:
-            code = token["code"] + (token["suffix"] or "").removesuffix("号")
-            code = _ZEROS.sub("", re.sub("(?<=.)号?[-之附]", "-", code).replace("号", ""))
-            reader.code(code, token["unit"] or "", after)
+            reader.code(side, side_unit, after)
     reader.text(body[done:])

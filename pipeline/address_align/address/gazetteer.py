@@ -2,9 +2,8 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from enum import IntEnum
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,8 +34,7 @@ class Division(NamedTuple):
         return self.city == other.city and self.code in (self.city, other.code)
 
 
-@dataclass(frozen=True)
-class Region:
+class Region(NamedTuple):
     """What an address says of its divisions. A name with several readings leaves its level empty."""
 
     province: str = ""
@@ -63,6 +61,10 @@ _STREET = r"(?:[路街巷村镇乡]|大道|胡同|(?<!小)区)"
 _AFTER_COUNTY = re.compile(rf"[ -]|$|(?:[^\d ]{{2,4}} )?[^\d ]{{2,10}}?{_STREET}|[^\d ]{{2,4}}\d+号")
 _AFTER_TOWNSHIP = re.compile(rf"[ -]|$|[^\d ]{{2,6}}?{_STREET}|[^\d ]{{2,4}}\d+号")
 _TITLE = re.compile("[省县]|市(?!场)|(?<![小社业园发片])区")
+_GAP = re.compile(" ")
+_MAY_START_AGAIN = re.compile("[ 省县市区]")
+_HEAD = re.compile(".{2,18}?(?:(?<!自治)区|县区?)|.{2,14}市")
+_ROAD_NEXT = re.compile("[东西南北中]?[路街](?!道)")
 _TOWNSHIP_TITLE = re.compile("(?:街道|镇|乡)?办事处|办(?![公事])")
 
 
@@ -86,11 +88,11 @@ def _index() -> tuple[dict[str, Readings], dict[str, list[int]], dict[int, str]]
 
 def _names_at(text: str, start: int) -> list[str]:
     readings, lengths, _ = _index()
-    sizes = lengths.get(text[start : start + 2], ())
-    return [name for size in sizes if (name := text[start : start + size]) in readings]
+    sizes = lengths.get(text[start : start + 2])
+    return [name for size in sizes if (name := text[start : start + size]) in readings] if sizes else []
 
 
-@cache
+@lru_cache(maxsize=1 << 17)
 def _narrow(scope: Readings, name: str) -> tuple[Readings, bool, bool]:
     """The readings left once `name` follows `scope`; whether it is a short name; whether it only repeats."""
     found = _index()[0][name]
@@ -157,7 +159,7 @@ def _take(text: str, start: int, scope: Readings) -> tuple[Readings, int] | None
                 return readings, title.end()
             if short and name[-1] in "路街道" and text[end : end + 1] not in " -":
                 continue
-            if not short and name[-1] in "镇乡" and re.match("[东西南北中]?[路街](?!道)", text[end:]):
+            if not short and name[-1] in "镇乡" and _ROAD_NEXT.match(text, end):
                 continue
         if not short or _trusted(text, end, scope, readings, repeats):
             return readings, end
@@ -196,13 +198,27 @@ def _read(text: str, start: int, scope: Readings) -> tuple[Readings, int]:
     return scope, start
 
 
+@lru_cache(maxsize=1 << 16)
+def _read_head(head: str) -> tuple[Readings, int]:
+    """The full names, down to a county, that `head` starts with. What follows cannot change how these are read."""
+    scope: Readings = ()
+    start = 0
+    while names := _names_at(head, start):
+        readings, short, _ = _narrow(scope, names[0])
+        if short or not readings or readings[0].level == Level.TOWNSHIP:
+            break
+        scope, start = readings, start + len(names[0])
+    return scope, start
+
+
 def _is_full_name(name: str) -> bool:
-    return any(not reading.short for reading in _index()[0].get(name, ()))
+    found = _index()[0].get(name)
+    return found is not None and not all(reading.short for reading in found)
 
 
 def _later_starts(text: str, scope: Readings) -> list[int]:
     """Where divisions may start again: after a gap, once some are known, or with a name written in full."""
-    starts = [gap.end() for gap in re.finditer(" ", text)] if scope else []
+    starts = [gap.end() for gap in _GAP.finditer(text)] if scope else []
     for title in _TITLE.finditer(text):
         spans = range(max(title.end() - 5, 2), title.end() - 2)
         if not scope and title[0] == "区":  # 亚东城西区 is not in 城西区.
@@ -213,9 +229,14 @@ def _later_starts(text: str, scope: Readings) -> list[int]:
 
 def find_region(text: str) -> tuple[Region, str]:
     """The divisions that `text` names, at its start or after other words, and the text without them."""
-    country = _COUNTRY.match(text)
-    scope, end = _read(text, country.end() if country and _take(text, country.end(), ()) else 0, ())
+    head = _HEAD.match(text)
+    scope, end = _read_head(head[0]) if head else ((), 0)
+    if not scope and (country := _COUNTRY.match(text)) and _take(text, country.end(), ()):
+        end = country.end()
+    scope, end = _read(text, end, scope)
     rest, kept, done = text[end:], [], 0
+    if not _MAY_START_AGAIN.search(rest):
+        return _region(scope), rest
     for start in _later_starts(rest, scope):
         later, end = _read(rest, start, scope) if start >= done else ((), start)
         agrees = all(any(old.holds(new) for old in scope) for new in later) if scope else _region(later).cities

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
+from address_align.address.gazetteer import Region
 from address_align.address.normalise import NUMERALS, to_digits
 from address_align.address.parts import DOOR_KINDS, NAME_KINDS, Kind, MatchLevel, Parts
 from address_align.address.sounds import by_sound
@@ -56,8 +58,6 @@ def _numbered_site(parts: Parts) -> str:
 
 def _spot(parts: Parts, roads: Iterable[str], bearing: str) -> str:
     """For an address that is only a road, a crossing, a village or a zone: the last of these that it names."""
-    if parts.number or parts.building or parts.place or parts.tenant:
-        return ""
     if parts.crossing:
         return "|".join((*roads, bearing))
     wide = [(kind, name) for kind, name in parts.segments if kind in (Kind.ROAD, Kind.VILLAGE, Kind.AREA)]
@@ -70,8 +70,51 @@ def _ending(parts: Parts) -> str:
     return by_sound(named[-1][1][-3:]) if named and named[-1][0] in (*NAME_KINDS, Kind.VILLAGE, Kind.AREA) else ""
 
 
-def _names(parts: Parts, site: str, level: MatchLevel) -> tuple[str, str]:
+class _Street(NamedTuple):
+    township_key: str
+    village_key: str
+    road_key: str
+    road_type: str
+    crossing_key: str
+    locator: str  # what a house number is counted along
+    roads: tuple[str, ...]
+    terms: str
+
+
+@lru_cache(maxsize=1 << 17)
+def _street(county: str, township: str, area: str, village: str, road: str, crossing: str, numbered: bool) -> _Street:
+    road, road_type = _road(road)
+    crossing, township = _road(crossing.partition(" ")[0])[0], stem(township)
+    # Outside China, the word after the street is mostly the town.
+    village = next(filter(str.isalpha, area.split()), "") if area and area.isascii() else stem(village)
+    roads = (road, "") if numbered else tuple(sorted((road, crossing)))
+    around = village if road else village or area or township or county
+    locator = "|".join((*roads, around, "" if road or not village else area))
+    terms = (road.rstrip("0123456789段巷条东西南北中")[-2:] or road[-2:], crossing[:2], village[:2])
+    keys = (by_sound(township), by_sound(village[::-1]), by_sound(road[::-1]), road_type, by_sound(crossing[::-1]))
+    return _Street(*keys, locator, roads, by_sound(" ".join(filter(None, terms))))
+
+
+class _Names(NamedTuple):
     """What is distinctive in the place's name and in the tenant's."""
+
+    place: str = ""
+    tenant: str = ""
+    numbers: str = ""
+    terms: str = ""
+
+
+_NO_NAMES = _Names()
+
+
+@lru_cache(maxsize=1 << 16)
+def _name_keys(place: tuple[str, ...], tenant: tuple[str, ...], written: str) -> _Names:
+    keys = [by_sound(" ".join(filter(None, map(distinctive, names)))) for names in (place, tenant)]
+    numbers = " ".join(sorted(set(map(to_digits, _NAME_NUMBER.findall(written)))))
+    return _Names(keys[0], keys[1], numbers, " ".join(name[:2] for name in " ".join(keys).split()[:4]))
+
+
+def _names(parts: Parts, site: str, written: str, level: MatchLevel) -> _Names:
     place, tenant = parts.place.split(), parts.tenant.split()
     for landmark in parts.landmarks() if parts.bearing else ():
         for names in (place, tenant):
@@ -85,47 +128,43 @@ def _names(parts: Parts, site: str, level: MatchLevel) -> tuple[str, str]:
         named_last = parts.segments[-1][1].endswith(parts.village[-3:])
         if named_last or not (parts.number or place or tenant):
             place.append(stem(parts.village)[-5:])
-    return " ".join(filter(None, map(distinctive, place))), " ".join(filter(None, map(distinctive, tenant)))
+    return _name_keys(tuple(place), tuple(tenant), written)
 
 
 def _door(parts: Parts) -> str:
     """12层1205 is 1205: the room says the floor again."""
-    room = parts.room.lstrip("ABCDEFGH")
-    said_twice = room.startswith(parts.floor) and room[len(parts.floor) : len(parts.floor) + 2].isdigit()
-    floor = "" if said_twice and len(room.partition("-")[0]) > len(parts.floor) + 1 else parts.floor
+    floor, room = parts.floor, parts.room.lstrip("ABCDEFGH")
+    said_twice = floor and room.startswith(floor) and room[len(floor) : len(floor) + 2].isdigit()
+    floor = "" if said_twice and len(room.partition("-")[0]) > len(floor) + 1 else floor
     return f"{parts.unit}/{floor}/{parts.room}" if parts.unit or floor or parts.room else ""
 
 
-def _flags(parts: Parts, level: MatchLevel) -> str:
-    kinds = [kind for kind, _ in parts.segments]
-    names = [name for kind, name in parts.segments if kind in NAME_KINDS]
-    aside = parts.address.upper().partition("(")[2].removesuffix(")") if parts.road else ""
-    aside = "" if ")" in aside else aside
-    after_number = parts.segments[kinds.index(Kind.NUMBER) :] if parts.number else []
-    named_last = any(kind in NAME_KINDS and (distinctive(name) or level == "building") for kind, name in after_number)
-
-    def ties_nothing(name: str) -> bool:
-        """A name in closing brackets, where landmarks and office codes also go; a chain's; or a quarter's."""
-        after_county = 0 <= parts.address.find(parts.region.county[:2] or "\n") < parts.address.find(name)
-        quarter = after_county and not named_last and len(name) <= 3 and distinctive(name) == name
-        return name in aside or bool(parts.number and (is_chain(name) or quarter))
-
-    flags = {
-        # an urban district, a rural township, and a village rather than an urban community
-        "U": parts.region.county.endswith("区") and parts.region.county_code not in _OUTLYING,
-        "R": parts.township.endswith(("镇", "乡", "苏木")),
-        "V": "社区" not in parts.village and "居委" not in parts.village,
-        # A name follows the house number.
-        "N": named_last,
-        "B": names and all(map(ties_nothing, names)),
-    }
-    return "".join(letter for letter, holds in flags.items() if holds)
+def _name_flags(parts: Parts, level: MatchLevel) -> str:
+    """N: a name follows the house number. B: no name ties this address to another."""
+    names, named_last, numbered = [], False, False
+    for kind, name in parts.segments:
+        if kind in NAME_KINDS:
+            names.append(name)
+            named_last = named_last or (numbered and bool(level == "building" or distinctive(name)))
+        elif parts.number and kind == Kind.NUMBER:
+            numbered = True
+    aside = parts.address.upper().partition("(")[2].removesuffix(")") if parts.road and "(" in parts.address else ""
+    for name in names:
+        # A name in closing brackets, where landmarks and office codes also go; a chain's; or a quarter's.
+        if name in aside and ")" not in aside:
+            continue
+        short = not named_last and len(name) <= 3 and distinctive(name) == name
+        quarter = short and 0 <= parts.address.find(parts.region.county[:2] or "\n") < parts.address.find(name)
+        if not (parts.number and (quarter or is_chain(name))):
+            return "N" * named_last
+    return "N" * named_last + "B" * bool(names)
 
 
-def _village(parts: Parts) -> str:
-    if parts.area and parts.area.isascii():  # Outside China, the word after the street is mostly the town.
-        return next(filter(str.isalpha, parts.area.split()), "")
-    return stem(parts.village)
+@lru_cache(maxsize=1 << 16)
+def _region_keys(region: Region) -> tuple[str, str, str]:
+    """Its cities, its county, and U if that is an urban district."""
+    urban = region.county.endswith("区") and region.county_code not in _OUTLYING
+    return " ".join(map(str, region.cities)), str(region.county_code or ""), "U" * urban
 
 
 def _number_and_building(parts: Parts, site: str, level: MatchLevel) -> tuple[str, str]:
@@ -137,44 +176,60 @@ def _number_and_building(parts: Parts, site: str, level: MatchLevel) -> tuple[st
         inner = parts.crossing + inner if level == "door" else ""
     if len(parts.segments) > 1 and parts.segments[-2][0] == Kind.NUMBER and _BESIDE.search(parts.segments[-1][1][-3:]):
         inner += parts.bearing  # 8号对面 is not number 8.
-    building = "-".join(filter(None, (inner, parts.building)))
-    return number.removesuffix("弄" if building else ""), building
+    building = f"{inner}-{parts.building}" if inner and parts.building else inner or parts.building
+    return number.removesuffix("弄") if building else number, building
 
 
-def match_keys(parts: Parts, level: MatchLevel) -> dict[str, str]:
-    region, site = parts.region, _numbered_site(parts)
-    road, road_type = _road(parts.road)
-    crossing = _road(parts.crossing.partition(" ")[0])[0]
-    township, village = stem(parts.township), _village(parts)
+class Keys(NamedTuple):
+    cities: str
+    district: str
+    township_key: str
+    village_key: str
+    road_key: str
+    road_type: str
+    crossing_key: str
+    locator: str
+    number_key: str
+    phase_key: str
+    building_key: str
+    door_key: str
+    place_name: str
+    tenant_name: str
+    name_numbers: str
+    flags: str
+    identity: str  # all but divisions and building
+    spot: str
+    ending: str
+    terms: str
+
+
+def match_keys(parts: Parts, level: MatchLevel) -> Keys:
+    """It runs for every address, so parts that many share are cached, and absent ones skipped."""
+    site = _numbered_site(parts) if parts.village or parts.area else ""
+    cities, district, flags = _region_keys(parts.region)
+    street = _street(
+        parts.region.county, parts.township, parts.area, parts.village, parts.road, parts.crossing, bool(parts.number)
+    )
     number, building = _number_and_building(parts, site, level)
-    place, tenant = _names(parts, site, level)
-    names = f"{parts.place}{parts.tenant}".replace(" ", "")
-    bearing = _CROSSING_WORDS.sub("", parts.bearing)
-    roads = sorted((road, crossing)) if not parts.number else (road, "")
-    around = village if road else village or parts.area or township or region.county
-    locator = "|".join((*roads, around, "" if road or not village else parts.area))
-    terms = [road.rstrip("0123456789段巷条东西南北中")[-2:] or road[-2:], crossing[:2], village[:2]]
-    terms += [name[:2] for name in f"{place} {tenant}".split()[:4]]
-    return {
-        "terms": by_sound(" ".join(filter(None, terms)) or locator.replace(" ", "")),
-        "cities": " ".join(map(str, region.cities)),
-        "district": str(region.county_code or ""),
-        "township_key": by_sound(township),
-        "village_key": by_sound(village[::-1]),
-        "road_key": by_sound(road[::-1]),
-        "road_type": road_type,
-        "crossing_key": by_sound(crossing[::-1]),
-        "number_key": number,
-        "phase_key": " ".join(sorted(parts.phase.split())),
-        "building_key": building,
+    written = f"{parts.place}{parts.tenant}".replace(" ", "")
+    names = _names(parts, site, written, level) if written or parts.village or site else _NO_NAMES
+    bearing = parts.bearing and _CROSSING_WORDS.sub("", parts.bearing)
+    # R: a rural township. V: a village rather than an urban community.
+    flags += "R" * parts.township.endswith(("镇", "乡", "苏木"))
+    flags += "V" * ("社区" not in parts.village and "居委" not in parts.village)
+    return Keys(
+        cities,
+        district,
+        *street[:6],
+        number,
+        parts.phase and " ".join(sorted(parts.phase.split())),
+        building,
         # A room tells tenants apart, so even at building level it stays with one.
-        "door_key": _door(parts) if level == "door" or parts.tenant else "",
-        "locator": locator,  # what a house number is counted along
-        "place_name": by_sound(place),
-        "tenant_name": by_sound(tenant),
-        "name_numbers": " ".join(sorted({to_digits(n) for n in _NAME_NUMBER.findall(names)})),
-        "flags": _flags(parts, level),
-        "identity": "|".join((locator, number and parts.number, names, bearing)),  # all but divisions and building
-        "spot": _spot(parts, roads, bearing),
-        "ending": _ending(parts) if level == "building" else "",
-    }
+        _door(parts) if level == "door" or parts.tenant else "",
+        *names[:3],
+        flags + _name_flags(parts, level) if written else flags,
+        f"{street.locator}|{number and parts.number}|{written}|{bearing}",
+        "" if parts.number or parts.building or written else _spot(parts, street.roads, bearing),
+        _ending(parts) if level == "building" else "",
+        f"{street.terms} {names.terms}".strip() or by_sound(street.locator.replace(" ", "")),
+    )

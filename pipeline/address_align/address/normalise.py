@@ -66,6 +66,7 @@ _NUMBER = re.compile(
     r"(?!门峡|门口|[楼房门]?(?:[村镇乡路]|街(?![区坊])))"
     rf"|(?<=[\dA-Z号室房元层楼]之)[{NUMERALS}]+|(?<=[元层楼栋幢])[{NUMERALS}]{{3,4}}$"
 )
+_NUMERAL = re.compile(f"[{NUMERALS}]")
 _DIGITS = str.maketrans("〇零幺一二两三四五六七八九", "0011223456789")
 
 
@@ -80,9 +81,15 @@ def _characters() -> dict[int, str]:
     return table | dict.fromkeys(range(32), " ") | dict.fromkeys(map(ord, _INVISIBLE), "")
 
 
+@cache
+def _foldable() -> frozenset[str]:
+    return frozenset(map(chr, _characters()))
+
+
 def fold(text: str) -> str:
     """Half-width, simplified text with single spaces."""
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_characters()).split())
+    text = unicodedata.normalize("NFKC", text)
+    return " ".join((text if _foldable().isdisjoint(text) else text.translate(_characters())).split())
 
 
 def _without_note(note: re.Match[str]) -> str:
@@ -112,13 +119,13 @@ def to_digits(numeral: str) -> str:
         return numeral
 
 
+def _spaced_digits(match: re.Match[str]) -> str:
+    """之四302 is not 4302."""
+    before, after = match.string[match.start() - 1 : match.start()], match.string[match.end() : match.end() + 1]
+    return " " * before.isdigit() + to_digits(match[0]) + " " * (after.isascii() and after.isalnum())
+
+
 def arabic_numbers(text: str) -> str:
     """Write as digits the numerals that count something (三号楼), and leave those in names (三阳路)."""
 
-    def digits(match: re.Match[str]) -> str:
-        before, after = text[match.start() - 1 : match.start()], text[match.end() : match.end() + 1]
-        return (
-            " " * before.isdigit() + to_digits(match[0]) + " " * (after.isascii() and after.isalnum())
-        )  # 之四302 is not 4302
-
-    return _NUMBER.sub(digits, text)
+    return _NUMBER.sub(_spaced_digits, text) if _NUMERAL.search(text) else text

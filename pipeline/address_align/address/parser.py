@@ -26,7 +26,7 @@ def parse(text: str | None) -> Parts:
     if not _CHINESE.search(body):
         read_generic(parts, body)
         return parts
-    parts.region, body = find_region(_FREE_TRADE_ZONE.sub(r"\1 ", body))
+    parts.region, body = find_region(_FREE_TRADE_ZONE.sub(r"\1 ", body) if "贸" in body else body)
     parts.township = parts.region.township
     read_chinese(parts, body)
     return parts

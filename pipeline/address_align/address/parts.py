@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import pairwise
+from operator import attrgetter
 from typing import Literal
 
 from address_align.address.gazetteer import Region
@@ -84,9 +85,8 @@ class Parts:
 
     def shown(self) -> dict[str, str]:
         """The parts that results and `align compare` show."""
-        region = self.region
-        above = {"province": region.province, "city": region.city, "county": region.county}
-        return above | {name: getattr(self, name) for name in SHOWN[3:]} | {"division_code": str(region.code or "")}
+        values = (*self.region[:3], *below_county(self), str(self.region.code or ""))
+        return dict(zip((*SHOWN, "division_code"), values, strict=True))
 
 
 _FINEST_FIRST = (
@@ -97,3 +97,4 @@ SHOWN = (
     "province", "city", "county", "township", "area", "village", "road", "crossing", "number", "place", "phase",
     "building", "unit", "floor", "room", "tenant", "bearing",
 )  # fmt: skip
+below_county = attrgetter(*SHOWN[3:])

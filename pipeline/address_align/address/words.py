@@ -23,16 +23,20 @@ _ROAD_NEXT = r"(?![东西南北中]?[一二三四五六七八九十\d]?(?:路(?!
 _HAMLET = "(?:(?<![山农鱼饭酒茶])庄|[屯寨砦营岗井沟坝坪冲坳堡窑垸塆埔寮厝]|(?<=里)铺)"
 _RURAL_HAMLET = "(?:[组社队湾塘岭口头桥山坡湖河洼岙畈墩圩堂洲溪]|自然村|村民小?组|小组|村)"
 
+# Testing a character against these is far quicker than trying every word there.
+_ENDING_STARTS = "".join(word.removeprefix("(?<=..)")[0] for word in f"{_PLACE}|{_AREA}|{_ROAD}".split("|")) + "办苏镇社居嘎"
 # The first of these to end wins, so 李庄村人民路 is a village and a road, while 中关村大街 is one road.
 _ENDING = re.compile(
-    rf"(?P<PLACE>(?:{_PLACE})+(?!社区|村|小?区|园|镇|街道){_ROAD_NEXT})"
+    f"(?=[{_ENDING_STARTS}])"
+    rf"(?:(?P<PLACE>(?:{_PLACE})+(?!社区|村|小?区|园|镇|街道){_ROAD_NEXT})"
     rf"|(?P<AREA>(?:{_AREA}){_ROAD_NEXT})"
     rf"|(?<=..)(?P<TOWNSHIP>(?:街道办事处|街道办|(?<![街铁])街道|办事处|苏木|(?<![小古])镇|(?<![城水之])乡(?![镇道]))(?!村){_ROAD_NEXT})"
     rf"|(?P<VILLAGE>(?:社区居委会|村民?委员?会(?=..)|村委(?=[^会].)|居委会(?=..)|社区|嘎查|(?<=..)村(?![镇乡道]|民?小?组))(?!村|社区|小区|花园){_ROAD_NEXT})"
     rf"|(?P<ROAD>(?:{_ROAD})(?<!街道)(?<!铁路)(?<![铁管轨味茶跆拳知]道)(?![路街道](?![东西南北口边])|区|坊|办事处|社区|[村镇乡]|口[村镇乡]|局)"
-    rf"(?:[东西南北中]?[一二三四五六七八九十]{{1,2}}[路街巷](?!道)|[东西南北中][路街巷](?![东西南北道]))*(?!{_PLACE}))"
+    rf"(?:[东西南北中]?[一二三四五六七八九十]{{1,2}}[路街巷](?!道)|[东西南北中][路街巷](?![东西南北道]))*(?!{_PLACE})))"
 )
 _DIRECTION = "[东西南北]{1,2}"
+BEARING_STARTS = "向往以正偏东西南北斜对隔旁附左右中上下十交相"  # beside digits
 BEARING = (
     rf"(?:[向往以]?(?:正|偏)?{_DIRECTION}(?:[侧边面方角端头首](?:向)?|行|走|去)?约?\d+(?:\.\d+)?(?:米|公里|M(?![A-Z])|KM)处?(?:路{_DIRECTION})?"
     rf"|\d+(?:\.\d+)?(?:米|公里)处?|[斜正]?对[面过]|隔壁|隔墙|旁边?|附近|{_DIRECTION}[侧角]|[左右]侧|[东西南北中上下]段|以[东西南北]"
@@ -51,6 +55,8 @@ REMARK = re.compile(
     "的|及|至|和|与|号|房|室|楼|栋|幢|座|层|间|户|第|铺|之|现|原|即|地块|单号|双号|等|门牌|不分单元|底店|标准|位于)++"
 )
 _JOINER = re.compile("^(?:[与及号]|和(?=..+[路街道]$)|路?口(?=..)|路[东西南北](?=[^路街]{2}))")
+_INSIDE = re.compile("(?<=..)院?内$")
+_IS_AREA = re.compile(_AREA)
 _IS_PLACE = re.compile(rf"(?:{_PLACE}|[园城里庭府湾居阁轩楼院坊])$")
 _IS_TENANT = re.compile(rf"(?:{_TENANT})$")
 _IS_CHAIN = re.compile(rf"(?:{_CHAIN})$")
@@ -70,14 +76,17 @@ PLACEHOLDER = re.compile(
 )
 
 
+@lru_cache(maxsize=1 << 16)
 def is_place(name: str) -> bool:
     return bool(_IS_PLACE.search(name))
 
 
+@lru_cache(maxsize=1 << 16)
 def is_tenant(name: str) -> bool:
     return bool(_IS_TENANT.search(name))
 
 
+@lru_cache(maxsize=1 << 16)
 def is_chain(name: str) -> bool:
     """A kind of business that has branches of one name all over a city."""
     return bool(_IS_CHAIN.search(name))
@@ -106,9 +115,9 @@ def cut_names(text: str) -> tuple[tuple[Kind, str], ...]:
             return (*pieces, (Kind.BEARING, text))
         if REMARK.fullmatch(text):
             return (*pieces, (Kind.REMARK, text))
-        ending = _ENDING.search(text, 0 if re.match(_AREA, text) else 1)
+        ending = _ENDING.search(text, 0 if _IS_AREA.match(text) else 1)
         if not ending:
-            name = re.sub("(?<=..)院?内$", "", text)
+            name = _INSIDE.sub("", text)
             if bearing := _TRAILING_BEARING.search(name):
                 return (*pieces, (Kind.PLACE, name[: bearing.start()]), (Kind.BEARING, bearing[0]))
             return (*pieces, (Kind.PLACE, name))

@@ -22,7 +22,7 @@ SHARD_KEYS = [*(f"{name}_hash" for name in (*_NUMBERS, "city", "tail")), "has_te
 def short_hashes(column: pa.ChunkedArray) -> np.ndarray:
     """0 for the empty text. 32 bits will do: a collision only puts two shards together."""
     encoded = column.combine_chunks().dictionary_encode()
-    hashes = digests(encoded.dictionary.to_pylist()).astype(np.int32) | 1
+    hashes = digests(encoded.dictionary).astype(np.int32) | 1
     return (hashes * pc.not_equal(encoded.dictionary, "").to_numpy(zero_copy_only=False))[encoded.indices.to_numpy()]
 
 

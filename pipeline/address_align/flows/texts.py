@@ -119,12 +119,11 @@ def _parse(
         else:
             kept = old.filter(np.isin(old_hashes, vacant)).rename_columns(texts.column_names).cast(texts.schema)
             texts = pa.concat_tables([texts, kept])
-    texts = texts.take(first_of_each(texts["text_hash"].to_numpy()))
+    texts = texts.take(first_of_each(texts["text_hash"].to_numpy())).sort_by("text")  # Neighbours share cache entries.
     for start in range(0, max(len(texts), 1), _PARSED_AT_ONCE):
         some = texts.slice(start, _PARSED_AT_ONCE)
         parts.append(parse_texts(some["text_hash"].to_numpy(), some["text"], level))
-    parsed = pa.concat_tables(parts)
-    to.write(number, parsed.sort_by("text_hash") if reuse else parsed)
+    to.write(number, pa.concat_tables(parts).sort_by("text_hash"))
     return len(texts)
 
 

@@ -39,7 +39,7 @@ def unpack_agreement(pairs: pa.Table) -> np.ndarray:
 def input_hashes(pairs: pa.Table) -> np.ndarray:
     """Equal for pairs that look the same to the model, as those that differ only in their door do."""
     sides = [pc.binary_join_element_wise(*(pairs[f"{name}_{side}"] for name in MODEL_COLUMNS), "\n") for side in "ab"]
-    a, b = (digests(side.to_pylist()) for side in sides)
+    a, b = map(digests, sides)
     return mix(np.minimum(a, b), np.maximum(a, b), pairs["agreement"].to_numpy())
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from address_align.arrays import digests, mix, rank_in_run, starts_of_runs
 from address_align.errors import InputError
@@ -13,14 +14,14 @@ def read_rows(chunk: Chunk, columns: AddressColumns) -> pa.Table:
     table = pa.concat_tables(chunk.read(columns.names))
     texts, ids = columns.addresses(table), np.zeros(len(table), np.int64)
     if columns.id is not None:
-        values = as_text(table[columns.id]).to_pylist()
-        if None in values:
+        values = as_text(table[columns.id])
+        if values.null_count:
             raise InputError(
-                f"Id column {columns.id!r} is null in row {chunk.first_row + values.index(None) + 1}. "
+                f"Id column {columns.id!r} is null in row {chunk.first_row + values.to_pylist().index(None) + 1}. "
                 "Fill it in, or leave out --id-column."
             )
-        ids = digests(f"\0id\0{value}" for value in values)
-    return pa.table({"text": texts, "text_hash": digests(texts.to_pylist()), "id_hash": ids})
+        ids = digests(pc.binary_replace_slice(values, 0, 0, "\0id\0"))
+    return pa.table({"text": texts, "text_hash": digests(texts), "id_hash": ids})
 
 
 def row_keys(source: Source, columns: AddressColumns, text_hashes: np.ndarray, id_hashes: np.ndarray) -> np.ndarray:
