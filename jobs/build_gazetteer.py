@@ -24,7 +24,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pypinyin import lazy_pinyin
 
-from address_align.address.gazetteer import DATA, Level
+from address_align.address.gazetteer import CITY, COUNTY, DATA, PROVINCE, TOWNSHIP
 from address_align.address.normalise import fold
 
 PEOPLES = (
@@ -85,32 +85,32 @@ def current(archive: tarfile.TarFile) -> Iterator[Entry]:
     for code, name in rows("provinces.csv"):
         city = code * 10000 + 100
         yield (
-            Entry(name, name, Level.CITY, city, city)
+            Entry(name, name, CITY, city, city)
             if code in MUNICIPALITIES
-            else Entry(name, name, Level.PROVINCE, 0, code * 10000)
+            else Entry(name, name, PROVINCE, 0, code * 10000)
         )
     for code, name in rows("cities.csv"):
         if code // 100 not in MUNICIPALITIES and code % 100 != 90:
-            yield Entry(name, name, Level.CITY, code * 100, code * 100)
+            yield Entry(name, name, CITY, code * 100, code * 100)
     city_of = {}
     for code, name in rows("areas.csv"):
         if code // 100 % 100 == 90:  # Governed by its province directly, so a city of its own.
             city_of[code] = code
-            yield Entry(name, name, Level.CITY, code, code)
+            yield Entry(name, name, CITY, code, code)
             continue
         city = code // 10000 * 10000 + 100 if code // 10000 in MUNICIPALITIES else code // 100 * 100
         city_of[code] = city
         # Codes from 71 to 80 are development zones, which lie across real counties.
         if code % 100 and not 70 < code % 100 <= 80 and name != "嘉峪关市":
-            yield Entry(name, name, Level.COUNTY, city, code)
+            yield Entry(name, name, COUNTY, city, code)
     for code, name in rows("streets.csv"):
         county = code // 1000
         if re.search("(?:镇|乡|街道|苏木)$", name):
             in_county = county % 100 and not 70 < county % 100 <= 80 and county != 620201
-            yield Entry(name, name, Level.TOWNSHIP, city_of[county], county if in_county else city_of[county])
+            yield Entry(name, name, TOWNSHIP, city_of[county], county if in_county else city_of[county])
     codes = {"台湾省": 710000, "香港特别行政区": 810000, "澳门特别行政区": 820000}
     for name in json.loads(text("HK-MO-TW.json")):
-        yield Entry(name, name, Level.PROVINCE, 0, codes[name])
+        yield Entry(name, name, PROVINCE, 0, codes[name])
 
 
 def timeline(archive: zipfile.ZipFile) -> dict[str, list[dict[str, Any]]]:
@@ -151,7 +151,7 @@ def former(
                 or any(heir.name == name for heir in heirs)
             ):
                 continue
-            heirs = [heir for heir in heirs if (heir.level == Level.COUNTY) == bool(code % 100)] or heirs
+            heirs = [heir for heir in heirs if (heir.level == COUNTY) == bool(code % 100)] or heirs
             if name.endswith("区") and code % 100:  # Districts of different cities share names.
                 heirs = [heir for heir in heirs if city and heir.city == city.city]
             heirs = heirs or by_stem[province, stem(renamed.get((top.name, name), ""))]
@@ -160,7 +160,7 @@ def former(
             if len(heirs) == 1 and not (name.endswith("区") and code % 100 and stem(name) != stem(heirs[0].name)):
                 yield heirs[0]._replace(name=name)
             elif city and code % 100:
-                yield Entry(name, name, Level.COUNTY, city.city, city.city)
+                yield Entry(name, name, COUNTY, city.city, city.city)
 
 
 def spellings(entry: Entry) -> Iterator[Entry]:
@@ -187,7 +187,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         divisions, validator, jionlp = fetch(Path(folder))
         entries = list(current(divisions))
-        entries += former([e for e in entries if e.level < Level.TOWNSHIP], timeline(validator), renames(jionlp))
+        entries += former([e for e in entries if e.level < TOWNSHIP], timeline(validator), renames(jionlp))
     rows = sorted({spelling for entry in entries for spelling in spellings(entry)})
     pq.write_table(pa.Table.from_pylist([r._asdict() for r in rows]), DATA / "divisions.parquet", compression="zstd")
     pq.write_table(sounds(), DATA / "sounds.parquet", compression="zstd")

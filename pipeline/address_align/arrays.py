@@ -27,7 +27,9 @@ def mix(*columns: np.ndarray) -> np.ndarray:
 
 def code_points(column: pa.ChunkedArray | pa.Array, width: int) -> np.ndarray:
     """One row of characters for each text, cut or filled with zeros to `width`."""
-    return column.to_numpy(zero_copy_only=False).astype(f"<U{width}").view("<u4").reshape(-1, width)
+    encoded = (column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column).dictionary_encode()
+    points = encoded.dictionary.to_numpy(zero_copy_only=False).astype(f"<U{width}").view("<u4").reshape(-1, width)
+    return points[encoded.indices.to_numpy()]
 
 
 def starts_of_runs(*columns: np.ndarray) -> np.ndarray:
@@ -37,6 +39,12 @@ def starts_of_runs(*columns: np.ndarray) -> np.ndarray:
     for column in columns:
         starts[1:] |= column[1:] != column[:-1]
     return starts
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    """Ascending. np.unique hashes instead, which takes ten times as long on 64-bit keys."""
+    values = np.sort(values)
+    return values[starts_of_runs(values)]
 
 
 def rank_in_run(starts: np.ndarray) -> np.ndarray:

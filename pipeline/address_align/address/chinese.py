@@ -5,16 +5,36 @@ from functools import lru_cache
 
 from address_align.address import words
 from address_align.address.normalise import HAN, NUMERALS, arabic_numbers
-from address_align.address.parts import DOOR_KINDS, NAME_KINDS, Kind, Parts
+from address_align.address.parts import (
+    AREA,
+    BEARING,
+    BUILDING,
+    COUNTY,
+    DOOR_KINDS,
+    FLOOR,
+    NAME_KINDS,
+    NUMBER,
+    PHASE,
+    PLACE,
+    REMARK,
+    ROAD,
+    ROOM,
+    TENANT,
+    TOWNSHIP,
+    UNIT,
+    VILLAGE,
+    Kind,
+    Parts,
+)
 
 _UNIT_WORDS = {
-    Kind.BUILDING: "号楼 #楼 号栋 号幢 #栋 #幢 号座 栋 幢 座 塔 号厂房 号公寓",
-    Kind.UNIT: "单元 号单元 梯 号梯 门栋 门洞",
-    Kind.FLOOR: "层 楼层",
-    Kind.ROOM: "室 房 号房 号室 房间 号房间 户 间 号铺 铺 卡 档 号商铺",
-    Kind.PHASE: "期 区 组团 组 队 社 排 街坊 号街坊 街区 号地块 地块",
-    Kind.ROAD: "段 巷 条 支巷",
-    Kind.NUMBER: "号院 弄",
+    BUILDING: "号楼 #楼 号栋 号幢 #栋 #幢 号座 栋 幢 座 塔 号厂房 号公寓",
+    UNIT: "单元 号单元 梯 号梯 门栋 门洞",
+    FLOOR: "层 楼层",
+    ROOM: "室 房 号房 号室 房间 号房间 户 间 号铺 铺 卡 档 号商铺",
+    PHASE: "期 区 组团 组 队 社 排 街坊 号街坊 街区 号地块 地块",
+    ROAD: "段 巷 条 支巷",
+    NUMBER: "号院 弄",
 }
 _UNITS = {word: kind for kind, listed in _UNIT_WORDS.items() for word in listed.split()}
 _UNIT = "|".join(sorted([*_UNITS, "号", "#", "楼", "门"], key=len, reverse=True))
@@ -63,14 +83,14 @@ _UNLISTED_DISTRICT = re.compile(
     rf"(?:位于)?[{HAN}]{{1,3}}?(?<![小社业园校厂矿片发东西南北中活宅属住聚景{NUMERALS}])区(?=[{HAN}]{{2}})"
 )
 _DASHED = {
-    2: (Kind.BUILDING, Kind.ROOM),
-    3: (Kind.BUILDING, Kind.UNIT, Kind.ROOM),
-    4: (Kind.BUILDING, Kind.UNIT, Kind.FLOOR, Kind.ROOM),
+    2: (BUILDING, ROOM),
+    3: (BUILDING, UNIT, ROOM),
+    4: (BUILDING, UNIT, FLOOR, ROOM),
 }
-_ASIDES = frozenset({Kind.REMARK, Kind.BEARING})
-_INDOORS = DOOR_KINDS | {Kind.BUILDING}
+_ASIDES = frozenset({REMARK, BEARING})
+_INDOORS = DOOR_KINDS | {BUILDING}
 _FIELDS = {kind: kind.name.lower() for kind in Kind}
-_SUFFIXES = {Kind.NUMBER: "号", Kind.BUILDING: "栋", Kind.UNIT: "单元", Kind.FLOOR: "层", Kind.ROOM: "室"}
+_SUFFIXES = {NUMBER: "号", BUILDING: "栋", UNIT: "单元", FLOOR: "层", ROOM: "室"}
 
 
 def tidy(text: str) -> str:
@@ -101,10 +121,10 @@ class _Reader:
         if segment in parts.segments and kind not in DOOR_KINDS and value not in parts.landmarks():
             return
         parts.segments.append(segment)
-        if kind == Kind.REMARK:
+        if kind == REMARK:
             return
         held = getattr(parts, field)
-        if kind == Kind.ROAD and held:
+        if kind == ROAD and held:
             field, held = "crossing", parts.crossing
         setattr(parts, field, f"{held}{'-' if kind in _INDOORS else ' '}{value}" if held else value)
 
@@ -121,33 +141,33 @@ class _Reader:
     def text(self, text: str) -> None:
         for run in text.split():
             if self.indoors and _FILLING.fullmatch(words.REMARK.sub("", run) or "x"):
-                self.add(Kind.ROOM, words.REMARK.sub("", run))
+                self.add(ROOM, words.REMARK.sub("", run))
                 continue
             for kind, name in words.cut_names(run):
                 self.name(kind, name)
 
     def name(self, kind: Kind, name: str) -> None:
         parts = self.parts
-        if kind == Kind.PLACE:
-            if self.last == Kind.VILLAGE and words.is_hamlet(name, rural=True):
-                kind = Kind.PHASE
-            elif self.last in (None, Kind.TOWNSHIP) and words.is_hamlet(name, parts.township[-1:] in ("镇", "乡")):
-                kind = Kind.VILLAGE
+        if kind == PLACE:
+            if self.last == VILLAGE and words.is_hamlet(name, rural=True):
+                kind = PHASE
+            elif self.last in (None, TOWNSHIP) and words.is_hamlet(name, parts.township[-1:] in ("镇", "乡")):
+                kind = VILLAGE
             elif self.indoors and not words.is_place(name) or (parts.place or parts.number) and words.is_tenant(name):
-                kind = Kind.TENANT
+                kind = TENANT
             elif words.PLACEHOLDER.fullmatch(name):
-                kind = Kind.REMARK
-        elif kind == Kind.VILLAGE and parts.village:
-            kind = Kind.REMARK if name[:2] in parts.village or parts.village[:2] in name else Kind.PHASE
-        elif kind == Kind.TOWNSHIP:
+                kind = REMARK
+        elif kind == VILLAGE and parts.village:
+            kind = REMARK if name[:2] in parts.village or parts.village[:2] in name else PHASE
+        elif kind == TOWNSHIP:
             name = re.sub("(?<=街道)办.*", "", name).replace("办事处", "街道")
             if parts.township:
-                kind = Kind.REMARK if name[:2] == parts.township[:2] else Kind.AREA
-        elif kind == Kind.AREA and _CITY_ZONE.fullmatch(name) and not (parts.village or parts.road):
-            kind = Kind.COUNTY
-        elif kind == Kind.ROAD and parts.road and name[0] in "与和及" and len(name) > 3:
+                kind = REMARK if name[:2] == parts.township[:2] else AREA
+        elif kind == AREA and _CITY_ZONE.fullmatch(name) and not (parts.village or parts.road):
+            kind = COUNTY
+        elif kind == ROAD and parts.road and name[0] in "与和及" and len(name) > 3:
             name = name[1:]
-        if kind == Kind.COUNTY:
+        if kind == COUNTY:
             parts.segments.append((kind, name))
         else:
             self.add(kind, name)
@@ -155,33 +175,33 @@ class _Reader:
     def lane(self, lane: str) -> None:
         """四段 and 六巷 are part of the road before them."""
         parts = self.parts
-        if self.last == Kind.PLACE and parts.segments[-1] == (Kind.PLACE, self.last_name) and len(self.last_name) < 4:
-            self.add(Kind.ROAD, self.retract() + lane)
-        elif self.last == Kind.ROAD and not parts.number and parts.segments[-1][0] == Kind.ROAD:
-            parts.segments[-1] = (Kind.ROAD, parts.segments[-1][1] + lane)
+        if self.last == PLACE and parts.segments[-1] == (PLACE, self.last_name) and len(self.last_name) < 4:
+            self.add(ROAD, self.retract() + lane)
+        elif self.last == ROAD and not parts.number and parts.segments[-1][0] == ROAD:
+            parts.segments[-1] = (ROAD, parts.segments[-1][1] + lane)
             field = "crossing" if parts.crossing else "road"
             setattr(parts, field, getattr(parts, field) + lane)
             self.last_name += lane
         else:
-            self.add(Kind.PHASE, lane)
+            self.add(PHASE, lane)
 
     def house_number(self, code: str) -> None:
         parts = self.parts
         kind, name = parts.segments[-1] if parts.segments else (None, "")
-        if kind == self.last == Kind.PLACE and (parts.road or not parts.village):
-            self.add(Kind.ROAD, self.retract())  # 体育东45号
-        elif kind == Kind.BEARING and len(name) == 1 and parts.road:
+        if kind == self.last == PLACE and (parts.road or not parts.village):
+            self.add(ROAD, self.retract())  # 体育东45号
+        elif kind == BEARING and len(name) == 1 and parts.road:
             code = self.retract() + code  # 解放路北5号 is not 解放路南5号
-        if parts.crossing and self.last == Kind.ROAD and not parts.number and self.last_name != parts.road:
+        if parts.crossing and self.last == ROAD and not parts.number and self.last_name != parts.road:
             roads = [parts.road, *parts.crossing.split()]
             parts.road = self.last_name if self.last_name in roads else roads[-1]
             parts.crossing = " ".join(road for road in roads if road != parts.road)
-        self.add(Kind.NUMBER, code)
+        self.add(NUMBER, code)
 
     def door_code(self, code: str) -> None:
         """A room, or 5-2-1203 for building, unit and room."""
         if "-" not in code:
-            self.add(Kind.ROOM, code)
+            self.add(ROOM, code)
             return
         pieces, parts = code.split("-"), self.parts
         kinds: tuple[Kind, ...] = _DASHED.get(len(pieces), ())
@@ -189,40 +209,38 @@ class _Reader:
         if not kinds or parts.floor or parts.room or one_room:
             kinds = ()
         elif parts.unit:
-            kinds = (Kind.FLOOR, Kind.ROOM) if len(pieces) == 2 else ()
+            kinds = (FLOOR, ROOM) if len(pieces) == 2 else ()
         elif parts.building:
             kinds = _DASHED[len(pieces) + 1][1:] if len(pieces) < 4 else ()
-        for kind, piece in zip(kinds, pieces, strict=True) if kinds else [(Kind.ROOM, code)]:
+        for kind, piece in zip(kinds, pieces, strict=True) if kinds else [(ROOM, code)]:
             self.add(kind, piece)
 
     def numbered(self, code: str, unit: str) -> None:
         """A code with 号, with # or with nothing after it."""
         parts = self.parts
-        if self.last == Kind.ROAD and unit == "号" and code.isdigit() and not parts.number:
+        if self.last == ROAD and unit == "号" and code.isdigit() and not parts.number:
             self.house_number(code)  # by far the commonest case
             return
         in_site = self.last in NAME_KINDS and words.is_place(self.last_name)
         in_site |= self.last in NAME_KINDS and bool(parts.building or (parts.road and len(self.last_name) > 3))
-        if code == parts.number and self.last in (Kind.ROAD, Kind.PLACE) and self.last_name.endswith(parts.road):
+        if code == parts.number and self.last in (ROAD, PLACE) and self.last_name.endswith(parts.road):
             return  # The address is written twice.
-        after_street = (
-            (not parts.number or (self.last == Kind.ROAD and unit == "号")) and not in_site and not self.indoors
-        )
-        if self.last == Kind.PHASE and parts.place and not _ROOM_CODE.fullmatch(code):
+        after_street = (not parts.number or (self.last == ROAD and unit == "号")) and not in_site and not self.indoors
+        if self.last == PHASE and parts.place and not _ROOM_CODE.fullmatch(code):
             after_street = False
         house = _SHORT_CODE.fullmatch(code) or (_HOUSE_CODE.fullmatch(code) and self.last_name.endswith(_OF_HOUSES))
-        if after_street and (unit == "号" or self.last == Kind.ROAD) and _DIGIT.search(code):
+        if after_street and (unit == "号" or self.last == ROAD) and _DIGIT.search(code):
             street, _, door = code.partition("-")
             if unit != "号" and _ROOM_CODE.fullmatch(door.rpartition("-")[2]) and len(street) < len(door):
                 self.house_number(street)
                 self.door_code(door)
             else:
                 self.house_number(code)
-        elif self.last == Kind.NUMBER and code[0] in "附副":
+        elif self.last == NUMBER and code[0] in "附副":
             parts.number += "-" + code[1:]
-            parts.segments.append((Kind.NUMBER, f"-{code[1:]}号"))
+            parts.segments.append((NUMBER, f"-{code[1:]}号"))
         elif unit and not parts.building and (parts.number.endswith("弄") or (house and not self.indoors)):
-            self.add(Kind.BUILDING, code)
+            self.add(BUILDING, code)
         else:
             self.door_code(code)
 
@@ -238,30 +256,30 @@ class _Reader:
         parts = self.parts
         kind = _UNITS.get(unit) or _UNITS.get(unit[:-1])
         if unit == "楼":
-            kind = Kind.BUILDING if self.is_building(code, after) else Kind.FLOOR
+            kind = BUILDING if self.is_building(code, after) else FLOOR
         elif unit == "门" and self.indoors:
-            kind = Kind.ROOM if self.last in DOOR_KINDS else Kind.UNIT
+            kind = ROOM if self.last in DOOR_KINDS else UNIT
         elif not unit and _FLOOR_CODE.fullmatch(code) and self.last not in DOOR_KINDS:
-            kind, code = Kind.FLOOR, code.replace("F", "")
-        elif kind == Kind.UNIT and (_ROOM_CODE.fullmatch(code) or (self.last == Kind.FLOOR and len(code) > 1)):
-            kind = Kind.ROOM  # 1203单元, as Fujian writes a room
-        if kind == Kind.UNIT and "-" in code and not self.indoors:
+            kind, code = FLOOR, code.replace("F", "")
+        elif kind == UNIT and (_ROOM_CODE.fullmatch(code) or (self.last == FLOOR and len(code) > 1)):
+            kind = ROOM  # 1203单元, as Fujian writes a room
+        if kind == UNIT and "-" in code and not self.indoors:
             building, _, code = code.rpartition("-")
-            self.add(Kind.BUILDING, building)
+            self.add(BUILDING, building)
         if kind is None:
             self.numbered(code, unit)
-        elif kind == Kind.ROAD:
+        elif kind == ROAD:
             self.lane(code + unit)
-        elif kind == Kind.NUMBER and not parts.number:
+        elif kind == NUMBER and not parts.number:
             self.house_number(code + "弄" * (unit == "弄"))
-        elif kind == Kind.NUMBER and code == parts.number.removesuffix("弄"):
+        elif kind == NUMBER and code == parts.number.removesuffix("弄"):
             return  # The address is written twice.
-        elif kind in (Kind.NUMBER, Kind.PHASE):
-            self.add(Kind.PHASE, code + {"队": "组", "社": "组"}.get(unit, unit.removeprefix("号")))
-        elif kind == Kind.ROOM:
+        elif kind in (NUMBER, PHASE):
+            self.add(PHASE, code + {"队": "组", "社": "组"}.get(unit, unit.removeprefix("号")))
+        elif kind == ROOM:
             self.door_code(code)
         else:
-            self.add(kind, _BELOW_GROUND.sub("负", code) if kind == Kind.FLOOR else code)
+            self.add(kind, _BELOW_GROUND.sub("负", code) if kind == FLOOR else code)
 
     def in_a_name(self, before: str, token: re.Match[str], after: str) -> bool:
         """Whether a code with no unit belongs to a name, as in 风情100国际公寓 and TCL大厦."""
@@ -271,12 +289,12 @@ class _Reader:
         if token["unit"] or token["suffix"] or "-" in code:
             return False
         if not before.strip():
-            return not (self.indoors or self.last in (Kind.NUMBER, Kind.PHASE)) and after[:1] not in ("", " ")
+            return not (self.indoors or self.last in (NUMBER, PHASE)) and after[:1] not in ("", " ")
         ends_with = words.cut_names(before.split()[-1])[-1]
-        if ends_with[0] == Kind.ROAD and code[0].isdigit():
+        if ends_with[0] == ROAD and code[0].isdigit():
             return False
         if after[:1] in ("", " "):
-            return not (_ROOM_CODE.fullmatch(code) or ends_with[0] != Kind.PLACE or words.is_place(ends_with[1]))
+            return not (_ROOM_CODE.fullmatch(code) or ends_with[0] != PLACE or words.is_place(ends_with[1]))
         return not (_ROOM_CODE.fullmatch(code) and words.is_place(ends_with[1]))
 
 
@@ -292,7 +310,7 @@ def _without_list(found: re.Match[str]) -> str:
 def read_chinese(parts: Parts, body: str) -> None:
     """Fill `parts` from tidied text. Every digit of it ends up in one of the parts."""
     if "区" in body and (district := _UNLISTED_DISTRICT.match(body)):
-        parts.segments.append((Kind.COUNTY, district[0]))
+        parts.segments.append((COUNTY, district[0]))
         body = body[district.end() :]
     body = arabic_numbers(body.removesuffix("整套"))
     if " " in body:
@@ -313,9 +331,9 @@ def read_chinese(parts: Parts, body: str) -> None:
         if code:
             reader.code(_plain_code(code, suffix), unit, after)
         elif bearing:
-            reader.add(Kind.ROOM if reader.last in DOOR_KINDS else Kind.BEARING, bearing)
+            reader.add(ROOM if reader.last in DOOR_KINDS else BEARING, bearing)
         elif storey:
-            reader.add(Kind.FLOOR, {"首层": "1", "地下室": "负1"}.get(storey, storey[0]))
+            reader.add(FLOOR, {"首层": "1", "地下室": "负1"}.get(storey, storey[0]))
         else:
             reader.code(side, side_unit, after)
     reader.text(body[done:])

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from enum import IntEnum
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -10,13 +9,7 @@ from typing import NamedTuple
 import pyarrow.parquet as pq
 
 DATA = Path(__file__).parent / "data"
-
-
-class Level(IntEnum):
-    PROVINCE = 1
-    CITY = 2
-    COUNTY = 3
-    TOWNSHIP = 4
+PROVINCE, CITY, COUNTY, TOWNSHIP = 1, 2, 3, 4  # levels
 
 
 class Division(NamedTuple):
@@ -29,7 +22,7 @@ class Division(NamedTuple):
     short: bool
 
     def holds(self, other: "Division") -> bool:
-        if self.level == Level.PROVINCE:
+        if self.level == PROVINCE:
             return self.code // 10000 == other.code // 10000
         return self.city == other.city and self.code in (self.city, other.code)
 
@@ -63,7 +56,9 @@ _AFTER_TOWNSHIP = re.compile(rf"[ -]|$|[^\d ]{{2,6}}?{_STREET}|[^\d ]{{2,4}}\d+�
 _TITLE = re.compile("[省县]|市(?!场)|(?<![小社业园发片])区")
 _GAP = re.compile(" ")
 _MAY_START_AGAIN = re.compile("[ 省县市区]")
-_HEAD = re.compile(".{2,18}?(?:(?<!自治)区|县区?)|.{2,14}市")
+_HEAD = re.compile(
+    r"(?:.{2,18}?(?:(?<!自治)区|县区?)|.{2,14}市)(?:[^\d ]{1,5}?(?:[镇乡]|街道)(?![办镇乡]|[东西南北中]?[路街]))?"
+)
 _ROAD_NEXT = re.compile("[东西南北中]?[路街](?!道)")
 _TOWNSHIP_TITLE = re.compile("(?:街道|镇|乡)?办事处|办(?![公事])")
 
@@ -77,7 +72,7 @@ def _index() -> tuple[dict[str, Readings], dict[str, list[int]], dict[int, str]]
     for name, division in zip(table["name"], divisions, strict=True):
         readings[name].append(division)
         lengths[name[:2]].add(len(name))
-        if division.level < Level.COUNTY or (division.level == Level.COUNTY and division.code != division.city):
+        if division.level < COUNTY or (division.level == COUNTY and division.code != division.city):
             names[division.code] = division.official
     return (
         {name: tuple(found) for name, found in readings.items()},
@@ -97,11 +92,14 @@ def _narrow(scope: Readings, name: str) -> tuple[Readings, bool, bool]:
     """The readings left once `name` follows `scope`; whether it is a short name; whether it only repeats."""
     found = _index()[0][name]
     if not scope:
-        finer = [d for d in found if d.level < Level.TOWNSHIP]
+        finer = [d for d in found if d.level < TOWNSHIP]
         return _best(finer), all(d.short for d in finer), False
+    provinces = {s.code // 10000 for s in scope}
+    if not (found := tuple(d for d in found if d.code // 10000 in provinces)):
+        return (), True, False
     finer = [d for d in found if any(s.level < d.level and s.holds(d) for s in scope)]
     repeats = [d for d in found if any(d.level <= s.level and d.holds(s) for s in scope)]
-    repeats = [d for d in repeats if d.level < Level.TOWNSHIP or any(d.official == s.official for s in scope)]
+    repeats = [d for d in repeats if d.level < TOWNSHIP or any(d.official == s.official for s in scope)]
     if repeats and not any(not d.short for d in finer):
         kept = tuple(s for s in scope if any(d.holds(s) for d in repeats))
         return kept, all(d.short for d in repeats), True
@@ -111,17 +109,17 @@ def _narrow(scope: Readings, name: str) -> tuple[Readings, bool, bool]:
 
 
 def _overrules(division: Division, before: Division) -> bool:
-    if division.level == Level.COUNTY and before.level <= Level.COUNTY:
+    if division.level == COUNTY and before.level <= COUNTY:
         near = division.code // 10000 == before.code // 10000 and not division.official.endswith("区")
         return near or division.city == before.city
-    return division.level == Level.CITY and before.level == Level.CITY and division.code % 100 > 0
+    return division.level == CITY and before.level == CITY and division.code % 100 > 0
 
 
 def _best(found: list[Division]) -> Readings:
     """Full names beat short ones, and a division beats the namesakes inside it."""
     found = [d for d in found if not d.short] or found
-    if any(d.level < Level.TOWNSHIP for d in found):
-        found = [d for d in found if d.level < Level.TOWNSHIP]
+    if any(d.level < TOWNSHIP for d in found):
+        found = [d for d in found if d.level < TOWNSHIP]
     return tuple(d for d in found if not any(o.level < d.level and o.holds(d) for o in found))
 
 
@@ -141,9 +139,9 @@ def _trusted(text: str, end: int, scope: Readings, readings: Readings, repeats: 
         return False
     if repeats:
         return following > end or end == len(text)
-    if min(d.level for d in readings) <= Level.CITY:
+    if min(d.level for d in readings) <= CITY:
         return True
-    if readings[0].level == Level.TOWNSHIP:
+    if readings[0].level == TOWNSHIP:
         return bool(_AFTER_TOWNSHIP.match(text, end)) and not _ZONE_GOES_ON.match(text, end)
     return bool(_AFTER_COUNTY.match(text, end)) if scope else following > end or end == len(text)
 
@@ -154,7 +152,7 @@ def _take(text: str, start: int, scope: Readings) -> tuple[Readings, int] | None
         end = start + len(name)
         if not readings:
             continue
-        if readings[0].level == Level.TOWNSHIP:
+        if readings[0].level == TOWNSHIP:
             if title := _TOWNSHIP_TITLE.match(text, end):
                 return readings, title.end()
             if short and name[-1] in "路街道" and text[end : end + 1] not in " -":
@@ -171,8 +169,8 @@ def _region(scope: Readings) -> Region:
     if not scope:
         return Region()
     names = _index()[2]
-    if any(d.level <= Level.CITY for d in scope):  # 长沙 is the city, unless something shows otherwise.
-        scope = tuple(d for d in scope if d.level <= Level.CITY) if len(scope) < 3 else scope
+    if any(d.level <= CITY for d in scope):  # 长沙 is the city, unless something shows otherwise.
+        scope = tuple(d for d in scope if d.level <= CITY) if len(scope) < 3 else scope
 
     def agreed(values: set[int]) -> int:
         return values.pop() if len(values) == 1 else 0
@@ -180,12 +178,12 @@ def _region(scope: Readings) -> Region:
     province = agreed({d.code // 10000 * 10000 for d in scope})
     city = agreed({d.city for d in scope})
     county = agreed({d.code if d.code != d.city else 0 for d in scope})
-    written = {d.official for d in scope if d.level == Level.COUNTY}
+    written = {d.official for d in scope if d.level == COUNTY}
     return Region(
         province=names.get(province) or names.get(province + 100, ""),
         city=names.get(city, ""),
         county=names.get(county) or (written.pop() if len(written) == 1 else ""),
-        township=scope[0].official if scope[0].level == Level.TOWNSHIP else "",
+        township=scope[0].official if scope[0].level == TOWNSHIP else "",
         code=county or city or province,
         cities=tuple(sorted({d.city for d in scope if d.city})),
         county_code=county,
@@ -200,12 +198,15 @@ def _read(text: str, start: int, scope: Readings) -> tuple[Readings, int]:
 
 @lru_cache(maxsize=1 << 16)
 def _read_head(head: str) -> tuple[Readings, int]:
-    """The full names, down to a county, that `head` starts with. What follows cannot change how these are read."""
+    """The full names that `head` starts with. What follows cannot change how these are read."""
     scope: Readings = ()
     start = 0
     while names := _names_at(head, start):
         readings, short, _ = _narrow(scope, names[0])
-        if short or not readings or readings[0].level == Level.TOWNSHIP:
+        if short or not readings:
+            break
+        # _HEAD has looked at what follows a township only if that is its end.
+        if readings[0].level == TOWNSHIP and (names[0] != head[start:] or head[-1] not in "镇乡道"):
             break
         scope, start = readings, start + len(names[0])
     return scope, start

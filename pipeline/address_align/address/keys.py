@@ -8,7 +8,19 @@ from typing import NamedTuple
 
 from address_align.address.gazetteer import Region
 from address_align.address.normalise import NUMERALS, to_digits
-from address_align.address.parts import DOOR_KINDS, NAME_KINDS, Kind, MatchLevel, Parts
+from address_align.address.parts import (
+    AREA,
+    BUILDING,
+    DOOR_KINDS,
+    NAME_KINDS,
+    NUMBER,
+    PHASE,
+    REMARK,
+    ROAD,
+    VILLAGE,
+    MatchLevel,
+    Parts,
+)
 from address_align.address.sounds import by_sound
 from address_align.address.words import distinctive, is_chain, is_tenant
 
@@ -49,10 +61,10 @@ def _road(name: str) -> tuple[str, str]:
 def _numbered_site(parts: Parts) -> str:
     """The village or zone whose houses the address's number counts: 安乐村113号 is 安乐村113号楼."""
     for (kind, _), (then, _) in pairwise(parts.segments):
-        if then in (Kind.NUMBER, Kind.BUILDING):
-            if kind == Kind.AREA or (kind == Kind.PHASE and parts.area and not parts.village and not parts.place):
+        if then in (NUMBER, BUILDING):
+            if kind == AREA or (kind == PHASE and parts.area and not parts.village and not parts.place):
                 return parts.area.rpartition(" ")[2]
-            return stem(parts.village) if kind in (Kind.VILLAGE, Kind.PHASE) else ""
+            return stem(parts.village) if kind in (VILLAGE, PHASE) else ""
     return ""
 
 
@@ -60,14 +72,14 @@ def _spot(parts: Parts, roads: Iterable[str], bearing: str) -> str:
     """For an address that is only a road, a crossing, a village or a zone: the last of these that it names."""
     if parts.crossing:
         return "|".join((*roads, bearing))
-    wide = [(kind, name) for kind, name in parts.segments if kind in (Kind.ROAD, Kind.VILLAGE, Kind.AREA)]
+    wide = [(kind, name) for kind, name in parts.segments if kind in (ROAD, VILLAGE, AREA)]
     return f"{wide[-1][0]}{stem(wide[-1][1])}|{bearing}" if wide else ""
 
 
 def _ending(parts: Parts) -> str:
     """The end of the last thing that an address names, unless that is a road or a number."""
-    named = [(kind, name) for kind, name in parts.segments if kind != Kind.REMARK and kind not in DOOR_KINDS]
-    return by_sound(named[-1][1][-3:]) if named and named[-1][0] in (*NAME_KINDS, Kind.VILLAGE, Kind.AREA) else ""
+    named = [(kind, name) for kind, name in parts.segments if kind != REMARK and kind not in DOOR_KINDS]
+    return by_sound(named[-1][1][-3:]) if named and named[-1][0] in (*NAME_KINDS, VILLAGE, AREA) else ""
 
 
 class _Street(NamedTuple):
@@ -146,7 +158,7 @@ def _name_flags(parts: Parts, level: MatchLevel) -> str:
         if kind in NAME_KINDS:
             names.append(name)
             named_last = named_last or (numbered and bool(level == "building" or distinctive(name)))
-        elif parts.number and kind == Kind.NUMBER:
+        elif parts.number and kind == NUMBER:
             numbered = True
     aside = parts.address.upper().partition("(")[2].removesuffix(")") if parts.road and "(" in parts.address else ""
     for name in names:
@@ -174,7 +186,7 @@ def _number_and_building(parts: Parts, site: str, level: MatchLevel) -> tuple[st
         number, inner = "", parts.number
     elif inner:  # A second street and number lie inside the first, as in a market, or are a second gate.
         inner = parts.crossing + inner if level == "door" else ""
-    if len(parts.segments) > 1 and parts.segments[-2][0] == Kind.NUMBER and _BESIDE.search(parts.segments[-1][1][-3:]):
+    if len(parts.segments) > 1 and parts.segments[-2][0] == NUMBER and _BESIDE.search(parts.segments[-1][1][-3:]):
         inner += parts.bearing  # 8号对面 is not number 8.
     building = f"{inner}-{parts.building}" if inner and parts.building else inner or parts.building
     return number.removesuffix("弄") if building else number, building

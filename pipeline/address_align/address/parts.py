@@ -33,6 +33,9 @@ class Kind(StrEnum):
     REMARK = "x"  # 院内, 门面房
 
 
+# For the parser: in Python 3.11, looking up a member costs six times as much as reading a name.
+COUNTY, TOWNSHIP, AREA, VILLAGE, ROAD, NUMBER, PLACE, PHASE, BUILDING, UNIT, FLOOR, ROOM, TENANT, BEARING, REMARK = Kind
+
 _INDUSTRIAL_ESTATE = re.compile(r"\w\w(?:工业|产业|科技|物流)(?:园区?|区)$")
 DOOR_KINDS = frozenset({Kind.UNIT, Kind.FLOOR, Kind.ROOM})
 NAME_KINDS = frozenset({Kind.PLACE, Kind.TENANT})

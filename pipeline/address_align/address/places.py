@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from address_align.address.keys import Keys, match_keys, stem
 from address_align.address.parser import parse, status
-from address_align.address.parts import DOOR_KINDS, SHOWN, Kind, MatchLevel, Parts, below_county
+from address_align.address.parts import COUNTY, DOOR_KINDS, SHOWN, TOWNSHIP, Kind, MatchLevel, Parts, below_county
 from address_align.arrays import digests
 
 MAX_MODEL_TEXT = 56
@@ -34,7 +34,7 @@ _LABELS_IN_ROOM = _LABELS | {Kind.TENANT: IN_ROOM}
 def _model_input(parts: Parts) -> tuple[str, str]:
     """The address from its county down to its building, and a kind for each character."""
     county, township = stem(parts.region.county)[:4], parts.region.township
-    text, kinds = county + township, _LABELS[Kind.COUNTY] * len(county) + _LABELS[Kind.TOWNSHIP] * len(township)
+    text, kinds = county + township, COUNTY * len(county) + TOWNSHIP * len(township)
     labels = _LABELS_IN_ROOM if parts.unit or parts.floor or parts.room else _LABELS
     for kind, value in parts.segments:
         if label := labels[kind]:

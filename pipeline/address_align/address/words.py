@@ -24,7 +24,9 @@ _HAMLET = "(?:(?<![山农鱼饭酒茶])庄|[屯寨砦营岗井沟坝坪冲坳堡
 _RURAL_HAMLET = "(?:[组社队湾塘岭口头桥山坡湖河洼岙畈墩圩堂洲溪]|自然村|村民小?组|小组|村)"
 
 # Testing a character against these is far quicker than trying every word there.
-_ENDING_STARTS = "".join(word.removeprefix("(?<=..)")[0] for word in f"{_PLACE}|{_AREA}|{_ROAD}".split("|")) + "办苏镇社居嘎"
+_ENDING_STARTS = (
+    "".join(word.removeprefix("(?<=..)")[0] for word in f"{_PLACE}|{_AREA}|{_ROAD}".split("|")) + "办苏镇社居嘎"
+)
 # The first of these to end wins, so 李庄村人民路 is a village and a road, while 中关村大街 is one road.
 _ENDING = re.compile(
     f"(?=[{_ENDING_STARTS}])"

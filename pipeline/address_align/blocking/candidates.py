@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from address_align.address.traits import Traits
-from address_align.arrays import starts_of_runs
+from address_align.arrays import distinct, starts_of_runs
 from address_align.blocking.collapse import OK, parse_texts
 from address_align.blocking.nearest import nearest_pairs
 from address_align.blocking.shards import Seats, route
@@ -14,7 +14,7 @@ from address_align.blocking.simhash import simhash_pairs
 from address_align.blocking.sketches import sketch
 from address_align.settings import Settings
 
-_CHUNK = 20_000
+_CHUNK = 500  # pairs whose vectors fit the cache
 
 
 class Candidates(NamedTuple):
@@ -43,7 +43,7 @@ def find_candidates(routed: pa.Table, settings: Settings, on_gpu: bool = False) 
         found.append(simhash_pairs(vectors, starts))
     a, b = (np.concatenate(side) for side in zip(*found, strict=True))
     wanted = (a != b) & ((asks[a] & answers[b]) | (asks[b] & answers[a]))
-    left, right = np.divmod(np.unique((np.minimum(a, b) * len(places) + np.maximum(a, b))[wanted]), max(len(places), 1))
+    left, right = np.divmod(distinct((np.minimum(a, b) * len(places) + np.maximum(a, b))[wanted]), max(len(places), 1))
     similarity = np.zeros(len(left), np.float32)
     for start in range(0, len(left), _CHUNK):
         chunk = slice(start, start + _CHUNK)

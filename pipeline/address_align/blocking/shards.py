@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from address_align.address.parts import MatchLevel
 from address_align.address.wider import tails
-from address_align.arrays import digests, find, mix, spans
+from address_align.arrays import digests, distinct, find, mix, spans
 
 _NUMBERS = ("phase", "building", "door")
 SHARD_KEYS = [*(f"{name}_hash" for name in (*_NUMBERS, "city", "tail")), "has_tenant", "term_hashes"]
@@ -75,7 +75,7 @@ def route(keys: pa.Table, seats: Seats, shard_rows: int, reference: Seats | None
     offsets = lists.offsets.to_numpy().astype(np.int64)
     owner, at = spans(offsets[text], np.diff(offsets)[text])
     terms = mix(signature[owner] + bool(reference), lists.values.to_numpy()[at])
-    wanted = find(np.unique(terms[strays[owner]]), terms) >= 0
+    wanted = find(distinct(terms[strays[owner]]), terms) >= 0
     seat = np.concatenate([np.flatnonzero(~strays), owner[wanted]])
     shards = np.concatenate([homes[~strays], terms[wanted]])
     if reference:

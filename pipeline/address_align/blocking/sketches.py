@@ -57,11 +57,9 @@ def sketch(places: pa.Table, traits: Traits, shards: np.ndarray) -> np.ndarray:
     # A feature of one row alone can only add collisions, so it just shortens the vector a little.
     shared = frequency > 1
     weights /= np.sqrt(np.bincount(rows, (weights * np.where(shared, 1, _UNSHARED_WEIGHT)) ** 2))[rows]
-    vectors = np.zeros((len(places), DIMENSIONS), np.float32)
-    hashed = mix(features[shared])
+    vectors = np.zeros(len(places) * DIMENSIONS, np.float32)
+    hashed, starts, weights = mix(features[shared]), rows[shared] * DIMENSIONS, weights[shared] / _SLOTS**0.5
     for bits in (hashed >> 16 * slot for slot in range(_SLOTS)):
         signs = (bits >> 15 & 1) * 2 - 1
-        np.add.at(
-            vectors, (rows[shared], bits % DIMENSIONS), (signs * weights[shared] / _SLOTS**0.5).astype(np.float32)
-        )
-    return vectors
+        np.add.at(vectors, starts + bits % DIMENSIONS, (signs * weights).astype(np.float32))
+    return vectors.reshape(-1, DIMENSIONS)

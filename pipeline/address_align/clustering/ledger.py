@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from address_align.arrays import find, first_of_each, mix
+from address_align.arrays import distinct, find, first_of_each, mix
 
 CHANGES = ("new", "merged", "split", "retired", "revived")
 NO_TEXT = 0
@@ -77,7 +77,7 @@ class Ledger:
         known = find(self.mark, marks)
         vacant = ~self.merged_away & (self.text != NO_TEXT)
         vacant[self.current[self.origin[known[known >= 0]]]] = False
-        return np.unique(self.text[vacant])
+        return distinct(self.text[vacant])
 
 
 class _Claims:
@@ -187,7 +187,7 @@ def _changes(claims: _Claims, after: Ledger, taken: np.ndarray, heir: np.ndarray
     part, whole = np.unique([taken[claims.entity[parted]], source[parted]], axis=1)
     merged = np.flatnonzero(~before.merged_away & after.merged_away[:count])
     events = {
-        "new": (np.setdiff1d(np.arange(count, len(after.id)), part), None),
+        "new": (np.setdiff1d(np.arange(count, len(after.id)), distinct(part), assume_unique=True), None),
         "merged": (merged, after.current[merged]),
         "split": (part, whole),
         "retired": (np.flatnonzero(before.live & ~after.live[:count] & ~after.merged_away[:count]), None),

@@ -79,7 +79,7 @@ class Engine:
                 batch_size=1,
                 # A pool that may shrink to one goes on when a node is lost.
                 compute=ActorPoolStrategy(
-                    min_size=1, initial_size=size, max_size=size, max_tasks_in_flight_per_actor=1
+                    min_size=1, initial_size=size, max_size=size, max_tasks_in_flight_per_actor=2
                 ),
                 num_cpus=1,
                 num_gpus=gpus,

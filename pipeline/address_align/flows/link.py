@@ -9,7 +9,7 @@ import pyarrow as pa
 from address_align.address.parts import MatchLevel
 from address_align.address.places import RULE_COLUMNS
 from address_align.address.wider import wider_places
-from address_align.arrays import digests, find, first_of_each, rows_by_group
+from address_align.arrays import digests, distinct, find, first_of_each, rows_by_group
 from address_align.blocking.collapse import LINK_FACTS, OK, TEXT_FACTS
 from address_align.blocking.shards import Route, Seats, route, route_by_tails
 from address_align.flows.job import Counts, Job
@@ -36,8 +36,9 @@ def link(job: Job, table: Table, reference: Table, result: Location) -> dict[str
     texts = parse(job, [rows.raw, known.raw, *raw], TEXT_FACTS + LINK_FACTS)
     steps = steps._replace(text=texts.numbers(steps.text), wider=texts.numbers(steps.wider))
     register = Register.of(texts.facts, texts.numbers(known.text_hashes))
-    equal = register.equal(np.unique(steps.wider))
-    plan = partial(_plan, texts, np.setdiff1d(steps.wider, equal.text), register.places, job.settings)
+    asking = distinct(steps.wider)
+    equal = register.equal(asking)
+    plan = partial(_plan, texts, np.setdiff1d(asking, equal.text, assume_unique=True), register.places, job.settings)
     scored, _ = score(job, block(job, texts, plan))
     with job.engine.progress.stage("choose", 2 * job.partitions) as counts:
         links = choose(register, steps, [equal, _unrivalled(job, texts, scored)], job.settings)
@@ -65,7 +66,7 @@ def _widen_part(number: int, raw: Files, steps: Files, wider: Files) -> int:
 
 def _widen(job: Job, rows: Rows) -> tuple[Steps, list[Files]]:
     """By their hashes: steps from each text to itself and, if those are accepted, to the places that contain it."""
-    own = np.unique(rows.text_hashes)
+    own = distinct(rows.text_hashes)
     itself = Steps(own, own, np.zeros(len(own), np.int8), np.zeros(len(own), bool))
     if job.settings.accept == "same":
         return itself, []
