@@ -16,7 +16,7 @@ def test_presets_load_and_the_default_one_is_the_defaults(root):
 
 
 def test_every_flag_has_a_key():
-    flags = {option.name for name in ("run", "link", "score") for option in align.commands[name].params}
+    flags = {option.name for name in ("run", "link", "score", "serve") for option in align.commands[name].params}
     assert flags - set(Settings.model_fields) == {"config"}
 
 

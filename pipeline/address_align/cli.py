@@ -36,7 +36,7 @@ _OPTIONS = {
     "weights": click.option(
         "--weights",
         type=click.Choice(["fp32", "fp16", "int8"]),
-        help="Which graph of an exported model.  [default: fp32]",
+        help="Which graph of the model.  [default: fp32]",
     ),
     "address_column": click.option(
         "--address-column", metavar="NAME", multiple=True, help="Repeat it to join columns.  [default: found by name]"
@@ -59,6 +59,10 @@ _OPTIONS = {
     ),
     "column_prefix": click.option("--column-prefix", metavar="TEXT", help="Goes before the name of each added column."),
     "config": click.option("--config", metavar="FILE", help="A TOML file of settings. Flags win over it."),
+}
+_EXTRAS = {
+    "train": ("torch", "transformers", "onnx", "onnxscript"),
+    "serve": ("fastapi", "uvicorn", "cachetools", "prometheus_client"),
 }
 _READING = ("encoding", "sheet")
 _DECISION = ("level", "threshold", "model", "weights")
@@ -84,9 +88,9 @@ def _quietly(job: Callable[..., Any], *arguments: Any, **flags: Any) -> Any:
         return job(*arguments, **flags)
 
 
-def _need_train_extra() -> None:
-    if missing := [name for name in ("torch", "transformers", "onnx", "onnxscript") if not find_spec(name)]:
-        raise InputError(f'This command needs {missing[0]}. In a clone of address-align, run: pip install ".[train]"')
+def _need_extra(extra: str) -> None:
+    if missing := [name for name in _EXTRAS[extra] if not find_spec(name)]:
+        raise InputError(f'This command needs {missing[0]}. In a clone of address-align, run: pip install ".[{extra}]"')
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -210,7 +214,7 @@ def evaluate(config: str | None, **flags: Any) -> None:
 )
 def train(config: str | None, **flags: Any) -> None:
     """Train a model on your own pairs or addresses, for --model."""
-    _need_train_extra()
+    _need_extra("train")
     from address_align.settings import load_settings
     from address_align.training.fine_tuning import train
 
@@ -230,7 +234,7 @@ def train(config: str | None, **flags: Any) -> None:
 @_options("config")
 def export(config: str | None, labels: str | None, **flags: Any) -> None:
     """Turn a pair classifier's checkpoint into a folder for --model."""
-    _need_train_extra()
+    _need_extra("train")
     from address_align.settings import load_settings
     from address_align.training.exporting import export
 
@@ -238,6 +242,19 @@ def export(config: str | None, labels: str | None, **flags: Any) -> None:
     lines = {weights: f"within {drift:.5f} of PyTorch" for weights, drift in drifts.items()}
     fused = ", ".join(f"{count} {operator}" for operator, count in fusions.items())
     _show(lines | {"fused": fused or "nothing", "model": str(folder)})
+
+
+@align.command()
+@click.option("--host", metavar="HOST", help="The address to listen on.  [default: 127.0.0.1]")
+@click.option("--port", type=int, metavar="N", help="0 takes a free one.  [default: 8000]")
+@_options(*_DECISION, "config")
+def serve(config: str | None, **flags: Any) -> None:
+    """Score pairs of addresses over HTTP."""
+    _need_extra("serve")
+    from address_align.serving.app import serve
+    from address_align.settings import load_settings
+
+    serve(load_settings(config, **flags))
 
 
 def _fail(message: object, code: int) -> None:

@@ -43,6 +43,9 @@ class Settings(BaseModel):
     weights: Literal["fp32", "fp16", "int8"] = "fp32"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     batch_size: int | None = Field(default=None, ge=1, le=65_536)
+    actors_per_gpu: int = Field(default=4, ge=1, le=64)
+    gpu_memory_gib: float | None = Field(default=None, gt=0)
+    tensorrt_cache: str | None = None
     workers: int | None = Field(default=None, ge=1)
     partition_rows: int = Field(default=50_000, ge=10)
     ray_address: str | None = None
@@ -56,6 +59,11 @@ class Settings(BaseModel):
     from_scratch: bool = False
     epochs: int = Field(default=3, ge=1, le=1000)
     labels: list[str] = []
+    host: str = "127.0.0.1"
+    port: int = Field(default=8000, ge=0, le=65_535)
+    wait_ms: float = Field(default=2, ge=0, le=1000)
+    queue_pairs: int = Field(default=4000, ge=1000)
+    cache_pairs: int = Field(default=100_000, ge=0)
 
     @field_validator("address_column", "reference_address_column", mode="before")
     @classmethod

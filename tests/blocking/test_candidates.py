@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from address_align.blocking.candidates import candidates_among
+from address_align.blocking.candidates import find_candidates, routed_among
 from address_align.blocking.nearest import nearest_pairs
 from address_align.errors import InputError
 from address_align.settings import Settings
@@ -14,7 +14,8 @@ NAMES = [
 
 
 def candidates(texts, **settings):
-    found = candidates_among(texts, Settings(**settings))
+    settings = Settings(**settings)
+    found = find_candidates(routed_among(texts, settings), settings)
     rows = found.places["text_number"].to_numpy()
     return {tuple(sorted(pair)) for pair in zip(rows[found.a].tolist(), rows[found.b].tolist(), strict=True)}
 

@@ -39,6 +39,30 @@ def test_a_local_run_keeps_to_loopback(align_command, sample_path, tmp_path):
     assert addresses and {address for address in addresses if not address.is_loopback} == set()
 
 
+def test_actors_share_gpus_evenly(tmp_path):
+    code = """
+        import os, sys, time
+        from pathlib import Path
+        from address_align.flows.runtime import start_local
+        os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+        start_local(num_cpus=4, num_gpus=2)
+        from address_align.flows.devices import Devices
+        from address_align.flows.engine import engine
+        from address_align.flows.progress import Progress
+        from address_align.settings import Settings
+
+        def sign_in(_, folder=Path(sys.argv[1])):
+            (folder / f"{os.environ['CUDA_VISIBLE_DEVICES']} {os.getpid()}").touch()
+            while len(list(folder.iterdir())) < 4:
+                time.sleep(0.1)
+
+        with engine(Settings(), Progress()) as ray_data:
+            ray_data.run_in_actors([sign_in] * 16, dict, *Devices("cuda", "cuda", 2).pool(ray_data.workers, 4))
+    """
+    python(code, tmp_path)
+    assert sorted(path.name[0] for path in tmp_path.iterdir()) == ["0", "0", "1", "1"]
+
+
 def test_a_gpu_that_does_not_work_stops_cuda_but_not_auto():
     code = """
         import os, pyarrow as pa

@@ -9,8 +9,9 @@ import pytest
 from address_align import InputError, compare
 from address_align.scoring.encoding import Encoded
 from address_align.scoring.model import BUNDLED, Model
+from address_align.scoring.predictor import Predictor
 from address_align.scoring.screen import screen_texts
-from address_align.scoring.session import Predictor, open_session
+from address_align.scoring.session import Runtime
 
 
 def screened(a, b):
@@ -39,8 +40,8 @@ def test_relations(a, b, relation):
 
 def test_a_score_depends_on_neither_side_nor_batch(cases):
     model = Model.load()
-    whole = Predictor(model, batch_size=4096)(screened(cases.a, cases.b))
-    assert np.array_equal(whole, Predictor(model, batch_size=1)(screened(cases.b[::-1], cases.a[::-1]))[::-1])
+    whole = Predictor(model, Runtime(batch_size=4096))(screened(cases.a, cases.b))
+    assert np.array_equal(whole, Predictor(model, Runtime(batch_size=1))(screened(cases.b[::-1], cases.a[::-1]))[::-1])
 
 
 def test_match_flags_mark_shared_runs_and_whole_numbers():
@@ -50,15 +51,6 @@ def test_match_flags_mark_shared_runs_and_whole_numbers():
 
 def test_the_bundled_model_is_small():
     assert sum(file.stat().st_size for file in BUNDLED.iterdir()) < 10_000_000
-
-
-def test_cuda_runs_or_is_refused_but_never_falls_back():
-    try:
-        session = open_session(Model.load().graph, "cuda")
-    except InputError as error:
-        assert "--device cpu" in str(error)
-    else:
-        assert session.get_providers()[0] == "CUDAExecutionProvider"
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ import transformers
 
 from address_align import InputError, compare, dedupe
 from address_align.scoring.model import Model
+from address_align.scoring.predictor import Predictor
 from address_align.scoring.screen import screen_texts
-from address_align.scoring.session import Predictor
+from address_align.scoring.session import Runtime
 from address_align.settings import Settings
 from address_align.training import exporting
 from address_align.training.checkpoints import load_checkpoint
@@ -57,7 +58,8 @@ def test_an_mgeo_folder_scores_as_its_text_layers_do(mgeo, tmp_path, cases):
     assert set(drifts) == {"fp32", "fp16", "int8"} and fusions["SkipLayerNormalization"]
     pairs = screen_texts(cases.a, cases.b, "door")
     int8 = Model.load(folder, "int8")
-    assert np.allclose(Predictor(int8, batch_size=2)(pairs), Predictor(int8, batch_size=64)(pairs), atol=1e-6, rtol=0)
+    small, large = (Predictor(int8, Runtime(batch_size=size))(pairs) for size in (2, 64))
+    assert np.allclose(small, large, atol=1e-6, rtol=0)
     assert dedupe(pa.table({"address": [A, B]}), model=folder, threshold=expected / 2).run["entities"] == 1
 
 

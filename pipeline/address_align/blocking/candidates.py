@@ -57,12 +57,12 @@ def find_candidates(routed: pa.Table, settings: Settings, on_gpu: bool = False) 
     return Candidates(places, traits, a, b, similarity[alike], end_alike[alike])
 
 
-def candidates_among(addresses: list[str], settings: Settings) -> Candidates:
-    """In this process, for jobs that study blocking. `text_number` is an address's place in the list."""
+def routed_among(addresses: list[str], settings: Settings) -> pa.Table:
+    """For `find_candidates` in one process, as jobs use it. `text_number` is an address's place in the list."""
     places = parse_texts(np.arange(len(addresses)), pa.array(addresses, pa.string()), settings.level)
     usable = np.flatnonzero(places["status_code"].to_numpy() == OK)
     seats = route(places, Seats.of(places, usable, settings.level), settings.shard_rows)
     routed = places.take(seats.text_number)
     for name, column in seats._asdict().items():
         routed = routed.append_column(name, [column])
-    return find_candidates(routed, settings)
+    return routed

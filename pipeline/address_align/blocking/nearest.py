@@ -8,6 +8,8 @@ import numpy as np
 from address_align.arrays import pairs_in_runs
 from address_align.errors import InputError
 
+_WORTH_A_GPU = 200  # rows; each search there pays for two copies and a launch
+
 
 @cache
 def _gpu() -> Any:
@@ -23,7 +25,7 @@ def _gpu() -> Any:
 def _search(queries: np.ndarray, vectors: np.ndarray, count: int, on_gpu: bool) -> np.ndarray:
     import faiss  # Loading it takes a second, which workers without a large shard are spared.
 
-    if on_gpu:
+    if on_gpu and len(vectors) >= _WORTH_A_GPU:
         return faiss.knn_gpu(_gpu(), queries, vectors, count, metric=faiss.METRIC_INNER_PRODUCT)[1]
     return faiss.knn(queries, vectors, count, metric=faiss.METRIC_INNER_PRODUCT)[1]
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from address_align.fingerprints import code_fingerprint, fingerprint
-from address_align.flows.devices import choose_devices
+from address_align.flows.devices import choose_devices, runtime_on
 from address_align.flows.engine import Engine
 from address_align.scoring.decision import Scorer
 from address_align.scoring.model import Model
@@ -18,7 +18,7 @@ from address_align.tables.workspace import Workspace
 # A shuffle costs the square of this in reads.
 _MOST_PARTITIONS = 512
 # A run that is resumed with more memory or on another cluster gives the same result.
-_NO_BEARING = {"workers", "batch_size", "ray_address", "input", "output"}
+_NO_BEARING = {"workers", "batch_size", "actors_per_gpu", "gpu_memory_gib", "ray_address", "input", "output"}
 
 Counts = dict[str, float]
 
@@ -26,7 +26,7 @@ Counts = dict[str, float]
 class Job:
     def __init__(self, engine: Engine, work: Workspace, model: Model, settings: Settings, rows: int) -> None:
         self.engine, self.work, self.model, self.settings = engine, work, model, settings
-        self.devices = choose_devices(settings.device, model)
+        self.devices = choose_devices(settings, model)
         self.partitions = min(max(math.ceil(rows / settings.partition_rows), 1), _MOST_PARTITIONS)
         self.key = fingerprint(code_fingerprint(), model.fingerprint, settings.model_dump(exclude=_NO_BEARING))
 
@@ -54,7 +54,7 @@ class Job:
         return folder
 
     def run_scorers(self, tasks: Iterable[Callable[[Scorer], Any]]) -> int:
-        """On a pool of actors with one session each: one a GPU, or one a core."""
-        on_gpu = self.devices.scoring == "cuda"
-        make = partial(Scorer, self.model, self.settings.threshold, self.devices.scoring, self.settings.batch_size)
-        return self.engine.run_in_actors(tasks, make, self.devices.gpus if on_gpu else self.engine.workers, int(on_gpu))
+        """On a pool of actors with one session each."""
+        make = partial(Scorer, self.model, self.settings.threshold, runtime_on(self.devices.scoring, self.settings))
+        pool = self.devices.pool(self.engine.workers, self.settings.actors_per_gpu)
+        return self.engine.run_in_actors(tasks, make, *pool)

@@ -7,7 +7,8 @@ import pyarrow.compute as pc
 from address_align.address.rules import Rule, forbids_same, says_same
 from address_align.arrays import find
 from address_align.scoring.model import RELATIONS, Model
-from address_align.scoring.session import Predictor
+from address_align.scoring.predictor import Predictor
+from address_align.scoring.session import ONE_CORE, Runtime
 
 SAME, RELATED, DIFFERENT = range(3)
 MEMORY = pa.schema([("input_hash", pa.int64()), *((name, pa.float64()) for name in RELATIONS)])
@@ -35,8 +36,8 @@ def needs_model(pairs: pa.Table) -> np.ndarray:
 class Scorer:
     """Adds `score` and `relation` to screened pairs. Where a rule forbids `same`, the model picks another."""
 
-    def __init__(self, model: Model, threshold: float, device: str = "cpu", batch_size: int | None = None) -> None:
-        self.predict, self.threshold = Predictor(model, device, batch_size), threshold
+    def __init__(self, model: Model, threshold: float, runtime: Runtime = ONE_CORE) -> None:
+        self.predict, self.threshold = Predictor(model, runtime), threshold
 
     def __call__(self, pairs: pa.Table) -> pa.Table:
         probabilities = np.zeros((len(pairs), len(RELATIONS)))

@@ -1,20 +1,40 @@
-"""One ONNX Runtime session, and the running of pairs through it."""
+"""One ONNX Runtime session, on the device that was asked for or not at all."""
 
 import os
-from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from address_align.arrays import mix
 from address_align.errors import InputError
-from address_align.scoring.encoding import Encoded, batches_by_length
-from address_align.scoring.model import Model
-from address_align.scoring.wordpieces import Tokenised
+from address_align.fingerprints import fingerprint
 
 # A CPU is fastest while a batch fits its cache; a GPU needs large batches to be kept busy.
 _BATCH_SIZES = {"cpu": 64, "cuda": 4096}
+_LENGTHS = {"min": 4, "opt": 48, "max": 128}
+_CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
+_MENDS = {
+    _CUDA: "cannot start CUDA. Install the cuda extra and a CUDA 12 driver, or pass --device cpu.",
+    _TENSORRT: "cannot start TensorRT. Install its libraries, leave out tensorrt_cache, or pass --device cpu.",
+}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Where and how a model runs."""
+
+    device: str = "cpu"
+    batch_size: int | None = None
+    threads: int = 1
+    gpu_memory_gib: float | None = None
+    tensorrt_cache: str | None = None
+    half_precision: bool = False
+
+    @property
+    def pairs_a_batch(self) -> int:
+        return self.batch_size or _BATCH_SIZES[self.device]
+
+
+ONE_CORE = Runtime()
 
 
 def onnxruntime() -> Any:
@@ -26,50 +46,47 @@ def onnxruntime() -> Any:
     return onnxruntime
 
 
-def open_session(graph: bytes, device: str, threads: int = 1) -> Any:
-    runtime = onnxruntime()
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads = threads
+def _tensorrt_options(graph: bytes, runtime: Runtime, cache: str) -> dict[str, str]:
+    """Without the range of its shapes, TensorRT would build an engine for each new one."""
+    inputs = open_session(graph, ONE_CORE).get_inputs()
+    folder = Path(cache).expanduser() / fingerprint(graph, runtime.pairs_a_batch)  # It does not notice a new model.
+    folder.mkdir(parents=True, exist_ok=True)
+    options = {"trt_engine_cache_enable": "True", "trt_engine_cache_path": str(folder)}
+    options["trt_fp16_enable"] = str(runtime.half_precision)
+    for bound, length in _LENGTHS.items():
+        pairs = 1 if bound == "min" else max(runtime.pairs_a_batch, 2)
+        shapes = {
+            given.name: [pairs, *(n if isinstance(n, int) else length for n in given.shape[1:])] for given in inputs
+        }
+        options[f"trt_profile_{bound}_shapes"] = ",".join(f"{n}:{'x'.join(map(str, s))}" for n, s in shapes.items())
+    return options
+
+
+def providers(graph: bytes, runtime: Runtime) -> list[tuple[str, dict[str, str]]]:
+    if runtime.device == "cpu":
+        return [(_CPU, {})]
+    # By default the arena doubles as it grows, and actors that share a GPU would starve each other.
+    cuda = {"arena_extend_strategy": "kSameAsRequested"}
+    if runtime.gpu_memory_gib:
+        cuda["gpu_mem_limit"] = str(int(runtime.gpu_memory_gib * 2**30))
+    if runtime.tensorrt_cache is None:
+        return [(_CUDA, cuda)]
+    return [(_TENSORRT, _tensorrt_options(graph, runtime, runtime.tensorrt_cache)), (_CUDA, cuda)]
+
+
+def open_session(graph: bytes, runtime: Runtime) -> Any:
+    library, wanted = onnxruntime(), providers(graph, runtime)
+    options = library.SessionOptions()
+    options.intra_op_num_threads = runtime.threads  # Ray gives each actor one core.
     options.log_severity_level = 4
-    provider = "CUDAExecutionProvider" if device == "cuda" else "CPUExecutionProvider"
-    if device == "cuda":
-        runtime.preload_dlls()
+    if runtime.device == "cuda":
+        library.preload_dlls()
     try:
-        session = runtime.InferenceSession(graph, options, providers=[provider])
+        session = library.InferenceSession(graph, options, providers=wanted)
     except Exception as error:  # Its exceptions share no narrower base.
-        raise InputError(f"ONNX Runtime cannot load the model on {device} ({error}). Make the model anew.") from None
-    # Asked for CUDA and unable to start it, a session takes the CPU without raising.
-    if session.get_providers()[0] != provider:
-        raise InputError(
-            "ONNX Runtime cannot start CUDA. Install the cuda extra and a CUDA 12 driver, or pass --device cpu."
-        )
+        raise InputError(f"ONNX Runtime cannot load the model ({error}). Make the model anew.") from None
+    # Unable to start a provider, a session takes the next, or the CPU, without raising.
+    if session.get_providers()[0] != wanted[0][0]:
+        raise InputError(f"ONNX Runtime {_MENDS[wanted[0][0]]}")
     session.disable_fallback()
     return session
-
-
-class Predictor:
-    """The probabilities of same, related and different for screened pairs."""
-
-    def __init__(self, model: Model, device: str = "cpu", batch_size: int | None = None, threads: int = 1) -> None:
-        self.model, self.session = model, open_session(model.graph, device, threads)
-        self.inputs = [given.name for given in self.session.get_inputs()]
-        self.batch_size = batch_size or _BATCH_SIZES[device]
-
-    def _batches(self, lengths: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
-        for batch in batches_by_length(lengths, rows, self.batch_size):
-            yield batch.repeat(2) if len(batch) == 1 else batch  # A lone row's matrix kernel rounds differently.
-
-    def __call__(self, pairs: pa.Table) -> np.ndarray:
-        encoded: Encoded | Tokenised
-        if self.model.manifest.kind == "characters":
-            encoded = Encoded(pairs, self.model.lexicon)
-        else:
-            encoded = Tokenised(pairs, self.model.vocabulary)
-        # Pairs that look the same to the model, as those that differ only in their door do, are run once.
-        inputs = mix(encoded.a, encoded.b, pairs["agreement"].to_numpy())
-        _, distinct, index = np.unique(inputs, return_index=True, return_inverse=True)
-        probabilities = np.zeros((len(pairs), 3))
-        for rows in self._batches(encoded.lengths, distinct):
-            feed = encoded.feed(rows)
-            (probabilities[rows],) = self.session.run(None, {name: feed[name] for name in self.inputs})
-        return probabilities[distinct[index]]

@@ -14,8 +14,9 @@ import torch
 
 from address_align.errors import InputError
 from address_align.scoring.model import GRAPHS, RELATIONS, Manifest, Model
+from address_align.scoring.predictor import Predictor
 from address_align.scoring.screen import screen_texts
-from address_align.scoring.session import Predictor, onnxruntime
+from address_align.scoring.session import Runtime, onnxruntime
 from address_align.scoring.wordpieces import INPUTS, MOST_TOKENS, Tokenised
 from address_align.settings import Settings
 from address_align.tables import folder
@@ -123,7 +124,7 @@ def export(settings: Settings) -> tuple[Path, dict[str, int], dict[str, float]]:
         (fresh / "tokenizer.json").write_bytes(definition)
         Manifest(kind="transformers").write(fresh)
         for weights, tolerance in TOLERANCES.items():
-            found = Predictor(Model.load(fresh, weights), threads=torch.get_num_threads())(pairs)
+            found = Predictor(Model.load(fresh, weights), Runtime(threads=torch.get_num_threads()))(pairs)
             drifts[weights] = float(abs(found - expected).max())
             if not drifts[weights] <= tolerance:
                 raise InputError(

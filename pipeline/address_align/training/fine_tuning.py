@@ -17,8 +17,9 @@ from address_align.evaluation.measures import scorer_figures
 from address_align.scoring.decision import Scorer
 from address_align.scoring.lexicon import Lexicon
 from address_align.scoring.model import Model
+from address_align.scoring.predictor import Predictor
 from address_align.scoring.screen import screen_texts
-from address_align.scoring.session import Predictor
+from address_align.scoring.session import Runtime
 from address_align.settings import Settings
 from address_align.tables import folder
 from address_align.tables.columns import AddressColumns
@@ -87,12 +88,12 @@ def _generated(addresses: list[str]) -> pd.DataFrame:
 
 def _predictor(teacher: Model, wanted: str) -> Predictor:
     try:
-        return Predictor(teacher, _device(wanted), threads=torch.get_num_threads())
+        return Predictor(teacher, Runtime(_device(wanted), threads=torch.get_num_threads()))
     except InputError as error:
         if wanted != "auto":
             raise
         print(f"The teacher runs on the CPU. {error}", file=sys.stderr)
-        return Predictor(teacher, threads=torch.get_num_threads())
+        return Predictor(teacher, Runtime(threads=torch.get_num_threads()))
 
 
 def _examples(

@@ -4,6 +4,7 @@ import logging
 import warnings
 from pathlib import Path
 
+import onnx
 import safetensors.torch
 import torch
 from torch import nn
@@ -12,6 +13,7 @@ from address_align.address.traits import Agreement
 from address_align.scoring.encoding import CHANNELS
 from address_align.scoring.lexicon import Lexicon
 from address_align.scoring.model import GRAPHS, WEIGHTS, Manifest, Model, write_lexicon
+from address_align.scoring.session import onnxruntime
 from address_align.training.network import CrossEncoder
 
 
@@ -44,8 +46,18 @@ def _write_graph(network: CrossEncoder, path: Path) -> None:
     program.save(path, external_data=False)
 
 
+def _write_half_precision(graph: Path, path: Path) -> None:
+    onnxruntime()
+    from onnxruntime.transformers.onnx_model import OnnxModel
+
+    model = OnnxModel(onnx.load(graph))
+    model.convert_float_to_float16(keep_io_types=True, use_symbolic_shape_infer=False)
+    model.save_model_to_file(str(path))
+
+
 def save_network(network: CrossEncoder, lexicon: Lexicon, folder: Path) -> None:
     _write_graph(network, folder / GRAPHS["fp32"])
+    _write_half_precision(folder / GRAPHS["fp32"], folder / GRAPHS["fp16"])
     (folder / WEIGHTS).write_bytes(safetensors.torch.save(network.state_dict()))
     write_lexicon(folder, lexicon)
     shape = {"width": network.characters.embedding_dim, "layers": len(network.layers)}

@@ -1,0 +1,72 @@
+"""Speed and memory, each beside a peer in the same run. Time nothing else on the machine meanwhile.
+
+    python jobs/benchmark.py                                  every section, on generated rows
+    python jobs/benchmark.py stages --input orders.parquet --peer 'other-tool {input} {output}'
+
+stages    seconds and memory of each stage of `align run`, and of the next night with 1% more rows
+blockers  candidate recall and cost of each blocker
+ladder    from a 12-layer BERT in PyTorch to the bundled model in ONNX Runtime; needs the train extra
+serve     a load test of `align serve` beside an empty FastAPI route; needs the serve extra
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import pyarrow as pa
+from benchmarks import blockers, stages
+from make_sample import sample
+
+from address_align import AlignError
+from address_align.settings import load_settings
+from address_align.tables.columns import AddressColumns
+from address_align.tables.files import from_path
+
+SECTIONS = ("stages", "blockers", "ladder", "serve")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all")
+    parser.add_argument("--input", help="your own table; default: generated rows")
+    parser.add_argument("--address-column", action="append")
+    parser.add_argument("--rows", type=int, help="default: all of --input, or 100,000 generated")
+    parser.add_argument("--level", choices=["door", "building"], default="door")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--peer", help="another command to time, with {input} and {output}")
+    parser.add_argument("--seconds", type=float, default=10, help="for each step of the ladder and each load test")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"no such section: {', '.join(unknown)}")
+    sections = options.sections or SECTIONS
+    settings = load_settings(address_column=options.address_column, level=options.level, device=options.device)
+    if options.input:
+        source = from_path(options.input, settings)
+        columns = AddressColumns.find(source.schema, source.rows, settings, added=[])
+        addresses = columns.addresses(source.read(columns.names))[: options.rows]
+    else:
+        addresses = pa.chunked_array([pa.array(sample(options.rows or 100_000).address.fillna(""))])
+    if "stages" in sections:
+        with tempfile.TemporaryDirectory() as scratch:
+            stages.measure(addresses, settings, options.peer, Path(scratch))
+    if set(sections) == {"stages"}:
+        return
+    judged = blockers.judge_widely(addresses, settings)
+    if "blockers" in sections:
+        blockers.measure(judged, settings)
+    if "ladder" in sections:
+        from benchmarks import ladder
+
+        ladder.measure(judged.hard_pairs, settings, options.seconds)
+    if "serve" in sections:
+        from benchmarks import load
+
+        load.measure(judged.hard_pairs, settings, options.seconds)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except AlignError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,113 @@
+"""A load test on loopback. Each connection sends its next request as soon as it has an answer."""
+
+import asyncio
+import json
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import uvloop
+
+from address_align import AlignError
+from address_align.settings import Settings
+from benchmarks.stages import ALIGN
+
+_CONNECTIONS = (1, 32, 48, 64, 128)
+_LENGTH = re.compile(rb"content-length: (\d+)")
+_EMPTY_ROUTE = """
+import sys, fastapi, uvicorn
+app = fastapi.FastAPI()
+@app.post("/similarity")
+async def empty():
+    return {}
+uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[-1]), log_level="warning")
+"""
+
+
+class _Connection(asyncio.Protocol):
+    """An HTTP client library would use more of the shared cores than the server does."""
+
+    def __init__(self, requests: Iterator[bytes], until: float, latencies: list[float]) -> None:
+        self.requests, self.until, self.latencies = requests, until, latencies
+        self.done: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert hasattr(transport, "write")
+        self.write, self.close = transport.write, transport.close
+        self.send()
+
+    def send(self) -> None:
+        self.received, self.sent = b"", time.perf_counter()
+        self.write(next(self.requests))
+
+    def data_received(self, data: bytes) -> None:
+        self.received += data
+        head, ended, body = self.received.partition(b"\r\n\r\n")
+        if ended and (length := _LENGTH.search(head)) and len(body) >= int(length[1]):
+            self.latencies.append(time.perf_counter() - self.sent)
+            (self.send if head.startswith(b"HTTP/1.1 200") and time.perf_counter() < self.until else self.close)()
+
+    def connection_lost(self, _: Exception | None) -> None:
+        self.done.set_result(self.received.startswith(b"HTTP/1.1 200"))
+
+
+async def _load(port: int, requests: Iterator[bytes], connections: int, seconds: float) -> tuple[float, float, float]:
+    """Requests a second, and the median and 99th percentile of their milliseconds."""
+    latencies: list[float] = []
+    started = time.perf_counter()
+    clients = [_Connection(requests, started + seconds, latencies) for _ in range(connections)]
+    for client in clients:
+        await asyncio.get_running_loop().create_connection(lambda client=client: client, "127.0.0.1", port)  # type: ignore[misc]
+    if not all(await asyncio.wait_for(asyncio.gather(*(client.done for client in clients)), seconds + 30)):
+        raise AlignError("The server refused or dropped a request.")
+    median, slow = np.percentile(latencies, [50, 99]) * 1000
+    return len(latencies) / (time.perf_counter() - started), median, slow
+
+
+@contextmanager
+def _server(command: list[str], request: bytes) -> Iterator[int]:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with subprocess.Popen([*command, "--port", str(port)], stderr=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                try:
+                    uvloop.run(_load(port, cycle([request]), 1, 0))
+                    break
+                except ConnectionError:
+                    time.sleep(0.2)
+            else:
+                raise AlignError(f"{command[0]} did not start. Is the serve extra installed?")
+            yield port
+        finally:
+            server.terminate()
+
+
+def measure(pairs: pa.Table, settings: Settings, seconds: float) -> None:
+    sides = zip(pairs["address_a"].to_pylist(), pairs["address_b"].to_pylist(), strict=True)
+    bodies = (json.dumps({"addr1": a, "addr2": b}, ensure_ascii=False).encode() for a, b in sides)
+    head = (
+        b"POST /similarity HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n"
+    )
+    requests = cycle([head % len(body) + body for body in bodies])
+    with _server([sys.executable, "-c", _EMPTY_ROUTE], next(requests)) as port:
+        empty, _, _ = uvloop.run(_load(port, requests, 48, seconds))
+    print(
+        f"\nalign serve on {len(pairs):,} pairs, cache off; an empty FastAPI route answers {empty:,.0f} requests a second"
+    )
+    print("connections  requests a second  of the empty route  median ms  P99 ms")
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "c.toml").write_text(f'cache_pairs = 0\nlevel = "{settings.level}"')
+        with _server([ALIGN, "serve", "--config", f"{scratch}/c.toml"], next(requests)) as port:
+            for connections in _CONNECTIONS:
+                rate, median, slow = uvloop.run(_load(port, requests, connections, seconds))
+                print(f"{connections:11} {rate:18,.0f} {rate / empty:19.2f} {median:10.1f} {slow:7.1f}", flush=True)

@@ -1,0 +1,1 @@
+"""`align serve`: the scorer over HTTP, without Ray."""

@@ -1,0 +1,122 @@
+"""A real `align serve` on loopback."""
+
+import signal
+import socket
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx
+import psutil
+import pytest
+
+from address_align import compare
+
+PAIR = {"addr1": "杭州市文三路369号翠柏花园", "addr2": "杭州西湖文三路翠柏花园小区"}
+
+
+@contextmanager
+def serving(align_command, folder, config):
+    (folder / "c.toml").write_text(f"workers = 1\n{config}")
+    command = [align_command, "serve", "--port", "0", "--config", folder / "c.toml"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
+        try:
+            with httpx.Client(base_url=server.stdout.readline().split()[-1], timeout=60, trust_env=False) as client:
+                yield client, server
+        finally:
+            server.terminate()
+        assert (server.stdout.read(), server.wait()) == ("", 0)  # Nothing is logged, so no address is.
+
+
+@pytest.fixture(scope="module")
+def client(align_command, tmp_path_factory):
+    with serving(align_command, tmp_path_factory.mktemp("serve"), 'level = "building"') as (client, _):
+        yield client
+
+
+def metric(client, name):
+    return float(next(line for line in client.get("/metrics").text.splitlines() if line.startswith(name)).split()[-1])
+
+
+def wait_for_queue(client, pairs):
+    while metric(client, "align_queued_pairs") < pairs:
+        time.sleep(0.01)
+
+
+def test_concurrent_requests_are_batched_and_answered_as_compare_does(client, cases):
+    pairs = [{"addr1": a, "addr2": b} for a, b in zip(cases.a, cases.b, strict=True)]
+    with ThreadPoolExecutor(16) as pool:
+        answers = list(pool.map(lambda pair: client.post("/similarity", json=pair).json(), pairs))
+    alone = [compare(*pair.values(), level="building") for pair in pairs]
+    assert [(a["score"], a["relation"]) for a in answers] == [(c.score, c.relation) for c in alone]
+    assert set(answers[0]) == {"score", "relation", "time_ms"}
+    assert metric(client, "align_batch_pairs_count") < metric(client, "align_batch_pairs_sum")
+    many = client.post("/similarity/batch", json={"pairs": pairs}).json()["results"]
+    assert [result["score"] for result in many] == [c.score for c in alone]
+
+
+def test_the_cache_is_on_normalised_text(client):
+    first, hits = client.post("/similarity", json=PAIR).json(), metric(client, "align_cache_hits_total")
+    again = client.post(
+        "/similarity", json={"addr1": PAIR["addr2"], "addr2": "杭州市文三路３６９號翠柏花園 13800000000"}
+    )
+    assert (again.json()["score"], metric(client, "align_cache_hits_total")) == (first["score"], hits + 1)
+
+
+def test_it_is_healthy_on_loopback(client):
+    assert (client.base_url.host, client.get("/health").json()["status"]) == ("127.0.0.1", "ok")
+
+
+@pytest.mark.parametrize(
+    ("route", "sent", "status", "cause"),
+    [
+        ("", {"content": b"{"}, 422, "Invalid JSON"),
+        ("", {"content": '{"addr1": "杭州", "addr2": ""}'.encode("gbk")}, 422, "Invalid JSON"),
+        ("", {"content": b'{"addr1": "\\ud800", "addr2": ""}'}, 422, "Invalid JSON"),
+        ("", {"content": b'{"x":' + b"[" * 100_000}, 422, "recursion limit"),
+        ("", {"json": {"addr1": "甲"}}, 422, "addr2: Field required"),
+        ("", {"json": PAIR | {"addr1": 5}}, 422, "addr1: Input should be a valid string"),
+        ("", {"json": PAIR | {"addr1": "路" * 301}}, 422, "at most 300 characters"),
+        ("/batch", {"json": {"pairs": [PAIR] * 1001}}, 422, "at most 1000 items"),
+        ("/batch", {"content": bytes(5 << 20)}, 413, "4 MiB"),
+        ("/batch", {"content": [bytes(1 << 20)] * 5}, 413, "4 MiB"),
+    ],
+)
+def test_bad_requests_name_their_cause(client, route, sent, status, cause):
+    answer = client.post(f"/similarity{route}", **sent)
+    assert answer.status_code == status and cause in answer.json()["detail"]
+
+
+def test_a_full_queue_a_lost_worker_and_sigterm(align_command, tmp_path):
+    with (
+        serving(align_command, tmp_path, "cache_pairs = 0\nqueue_pairs = 1000") as (client, server),
+        ThreadPoolExecutor() as pool,
+    ):
+
+        def worker():
+            return next(
+                child for child in psutil.Process(server.pid).children() if "spawn_main" in " ".join(child.cmdline())
+            )
+
+        def send(count):
+            return client.post("/similarity/batch", json={"pairs": [PAIR] * count})
+
+        worker().kill()
+        assert [send(1).status_code, send(1).status_code] == [503, 200]
+        worker().suspend()
+        waiting = pool.submit(send, 1000)
+        wait_for_queue(client, 900)
+        refused = send(100)
+        assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+        server.send_signal(signal.SIGTERM)
+        time.sleep(0.5)
+        worker().resume()
+        assert len(waiting.result().json()["results"]) == 1000
+        server.wait(30)
+
+
+def test_a_port_in_use(align):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = align("serve", "--port", taken.getsockname()[1])
+    assert done.returncode == 2 and "another --host or --port" in done.stderr
