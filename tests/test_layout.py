@@ -12,7 +12,9 @@ HOMES = {"ray": "flows", "torch": "training", "transformers": "training", "fasta
 
 
 def imports(folder):
-    for node in (node for file in folder.glob("*.py") for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))):
+    for node in (
+        node for file in folder.glob("*.py") for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+    ):
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             yield from ((prefix + alias.name).removeprefix("address_align.").split(".")[0] for alias in node.names)

@@ -21,7 +21,7 @@ from address_align import AlignError
 from address_align.settings import Settings
 from benchmarks.stages import ALIGN
 
-_CONNECTIONS = (1, 32, 48, 64, 128)
+_CONNECTIONS = (1, 8, 16, 32, 64, 128)
 _LENGTH = re.compile(rb"content-length: (\d+)")
 _EMPTY_ROUTE = """
 import sys, fastapi, uvicorn

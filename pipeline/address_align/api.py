@@ -92,8 +92,8 @@ def _job(work: Workspace, model: Model, settings: Settings, *sources: Source) ->
     from address_align.flows.engine import engine
     from address_align.flows.job import Job
 
-    with engine(settings, Progress()) as ray_data:
-        yield Job(ray_data, work, model, settings, sum(source.rows for source in sources))
+    with engine(settings, Progress()) as on_ray:
+        yield Job(on_ray, work, model, settings, sum(source.rows for source in sources))
     for source in sources:
         source.confirm_unchanged()
     work.confirm_lock()

@@ -25,11 +25,12 @@ def mix(*columns: np.ndarray) -> np.ndarray:
     return mixed.view(np.int64)
 
 
-def code_points(column: pa.ChunkedArray | pa.Array, width: int) -> np.ndarray:
+def code_points(column: pa.ChunkedArray | pa.Array | np.ndarray, width: int) -> np.ndarray:
     """One row of characters for each text, cut or filled with zeros to `width`."""
+    if isinstance(column, np.ndarray):
+        return column.astype(f"<U{width}").view("<u4").reshape(-1, width)
     encoded = (column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column).dictionary_encode()
-    points = encoded.dictionary.to_numpy(zero_copy_only=False).astype(f"<U{width}").view("<u4").reshape(-1, width)
-    return points[encoded.indices.to_numpy()]
+    return code_points(encoded.dictionary.to_numpy(zero_copy_only=False), width)[encoded.indices.to_numpy()]
 
 
 def starts_of_runs(*columns: np.ndarray) -> np.ndarray:

@@ -147,7 +147,7 @@ def test_address_columns_are_joined_and_hive_keys_are_columns(tmp_path):
 
 
 def test_a_ray_dataset_is_read_and_the_callers_settings_stay(result, sample):
-    import ray
+    import ray.data
 
     context = ray.data.DataContext.get_current().copy()
     records = dedupe(ray.data.from_pandas([sample[:700], sample[700:]]), id_column="id").records

@@ -94,7 +94,7 @@ def test_killed_workers_are_replaced(command, scratch, tmp_path, assert_usual):
         while stage in ("collapse", "block") and stage not in killed and run.poll() is None:
             for worker in psutil.Process(run.pid).children(recursive=True):
                 with suppress(psutil.Error):
-                    if "MapBatches" in " ".join(worker.cmdline()[:1]):
+                    if {"collapse": "_call", "block": "_Holder.call"}[stage] in " ".join(worker.cmdline()[:1]):
                         worker.kill()
                         killed.add(stage)
     assert (run.wait(), killed) == (0, {"collapse", "block"})
@@ -113,15 +113,15 @@ def test_a_full_disk(command, tmp_path, assert_usual):
     assert_usual(tmp_path / "copy/out")
 
 
-@pytest.mark.parametrize("in_actors", [False, True])
-def test_a_batch_that_always_crashes_ends_the_run(in_actors):
+@pytest.mark.parametrize(("method", "arguments"), [("read", ()), ("run", ()), ("run_in_actors", (dict, 1, 0))])
+def test_a_batch_that_always_crashes_ends_the_run(method, arguments):
     ensure_ray(None, None)
     from address_align.flows.engine import engine
 
     tasks, progress = [lambda *_: os.kill(os.getpid(), signal.SIGKILL)], Progress(quiet=True)
     with (
         pytest.raises(AlignError, match="score stage killed its worker"),
-        engine(Settings(), progress) as ray_data,
+        engine(Settings(), progress) as on_ray,
         progress.stage("score", 1),
     ):
-        ray_data.run_in_actors(tasks, dict, 1, 0) if in_actors else ray_data.run(tasks)
+        getattr(on_ray, method)(tasks, *arguments)

@@ -56,8 +56,8 @@ def test_actors_share_gpus_evenly(tmp_path):
             while len(list(folder.iterdir())) < 4:
                 time.sleep(0.1)
 
-        with engine(Settings(), Progress()) as ray_data:
-            ray_data.run_in_actors([sign_in] * 16, dict, *Devices("cuda", "cuda", 2).pool(ray_data.workers, 4))
+        with engine(Settings(), Progress()) as on_ray:
+            on_ray.run_in_actors([sign_in] * 16, dict, *Devices("cuda", "cuda", 2).pool(on_ray.workers, 4))
     """
     python(code, tmp_path)
     assert sorted(path.name[0] for path in tmp_path.iterdir()) == ["0", "0", "1", "1"]

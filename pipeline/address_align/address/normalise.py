@@ -4,7 +4,6 @@ import re
 import unicodedata
 from functools import cache, lru_cache
 
-import cn2an
 import opencc
 
 # NFKC folds the Kangxi radicals but not the CJK Radicals Supplement, which text copied from PDFs has.
@@ -113,6 +112,8 @@ def to_digits(numeral: str) -> str:
     """八十六 is 86 and 一〇八 is 108. What is no number stays as it is."""
     if "十" not in numeral and "百" not in numeral:
         return numeral.translate(_DIGITS)
+    import cn2an  # It is slow to import, and most workers never parse.
+
     try:
         return str(int(cn2an.cn2an(numeral.replace("〇", "零").replace("两", "二"), "normal")))
     except (ValueError, KeyError):

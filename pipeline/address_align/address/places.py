@@ -1,8 +1,6 @@
 """Parsed addresses as an Arrow table, with everything that later stages compare."""
 
-import gc
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -19,13 +17,10 @@ IN_ROOM = "m"  # The model's label for a tenant that comes with a unit, floor or
 SHOWN_COLUMNS = (*SHOWN, "division_code")
 RULE_COLUMNS = ("status", "division_code", *(name for name in Keys._fields if name != "terms"))
 MODEL_COLUMNS = ("text", "kinds")
-_COLUMNS = ("address", "status", "granularity", *MODEL_COLUMNS, *SHOWN_COLUMNS, *Keys._fields)
+_COLUMNS = ("key_text", "door", "address", "status", "granularity", *MODEL_COLUMNS, *SHOWN_COLUMNS, *Keys._fields)
 _ROW = pa.list_(pa.string(), len(_COLUMNS))
 _DOOR = ("unit", "floor", "room")
-_IDENTIFYING = (
-    "division_code", "county", "township_key", "village", "area", "road_type", "identity", "phase_key", "building_key",
-    "door_key",
-)  # fmt: skip
+_AT_SHOWN, _AT_DOOR = (list(map(_COLUMNS.index, names)) for names in (SHOWN_COLUMNS, _DOOR))
 # Plain letters, which are quicker to repeat than an enum's members. Doors have none.
 _LABELS = {kind: "" if kind in DOOR_KINDS else kind.value for kind in Kind}
 _LABELS_IN_ROOM = _LABELS | {Kind.TENANT: IN_ROOM}
@@ -45,20 +40,14 @@ def _model_input(parts: Parts) -> tuple[str, str]:
 
 def _row(text: str | None, level: MatchLevel) -> tuple[str, ...]:
     parts = parse(text)
-    head = (parts.address, status(text, parts, level), parts.granularity(level), *_model_input(parts))
-    return (*head, *parts.region[:3], *below_county(parts), str(parts.region.code or ""), *match_keys(parts, level))
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Parsing makes no cycles, and the collector would walk the gazetteer and the caches again and again."""
-    running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if running:
-            gc.enable()
+    keys, granularity, code = match_keys(parts, level), parts.granularity(level), str(parts.region.code or "")
+    key_text = "\n".join((
+        code, parts.region.county, keys.township_key, parts.village, parts.area, keys.road_type, keys.identity,
+        keys.phase_key, keys.building_key, keys.door_key,
+    ))  # fmt: skip
+    door = f"{parts.unit}/{parts.floor}/{parts.room}".strip("/")
+    head = (parts.address if granularity == "none" else key_text, door, parts.address, status(text, parts, level))
+    return (*head, granularity, *_model_input(parts), *parts.region[:3], *below_county(parts), code, *keys)
 
 
 def parse_places(texts: Iterable[str | None], level: MatchLevel) -> pa.Table:
@@ -67,16 +56,13 @@ def parse_places(texts: Iterable[str | None], level: MatchLevel) -> pa.Table:
     `detail` is higher for an address that stands better for its entity: more parts, and none finer than the level.
     `door` is there even where the level ignores it.
     """
-    with _collector_paused():
-        rows = pa.array([_row(text, level) for text in texts], _ROW)
-    cells, starts = rows.flatten(), np.arange(len(rows)) * len(_COLUMNS)
-    columns = {name: cells.take(starts + number) for number, name in enumerate(_COLUMNS)}
-    given = {name: pc.binary_length(columns[name]).to_numpy() > 0 for name in SHOWN_COLUMNS}
-    detail = np.sum(list(given.values()), axis=0, dtype=np.int8)
-    columns["door"] = pc.utf8_trim(pc.binary_join_element_wise(*(columns[name] for name in _DOOR), "/"), "/")
+    rows = pa.array([_row(text, level) for text in texts], _ROW)
+    cells = rows.flatten().take(np.arange(len(rows) * len(_COLUMNS)).reshape(-1, len(_COLUMNS)).T.ravel())
+    columns = {name: cells.slice(number * len(rows), len(rows)) for number, name in enumerate(_COLUMNS)}
+    given = pc.binary_length(cells).to_numpy().reshape(len(_COLUMNS), -1) > 0
+    detail = given[_AT_SHOWN].sum(axis=0, dtype=np.int8)
     if level == "building":
-        detail[given["unit"] | given["floor"] | given["room"]] -= 50
+        detail[given[_AT_DOOR].any(axis=0)] -= 50
         columns |= dict.fromkeys(_DOOR, pa.repeat("", len(rows)))
-    identifying = pc.binary_join_element_wise(*(columns[name] for name in _IDENTIFYING), "\n")
-    key = pc.if_else(pc.equal(columns["granularity"], "none"), columns["address"], identifying)
-    return pa.table({"key": digests(key), "spelling": digests(columns["address"]), "detail": detail} | columns)
+    key, spelling = digests(columns.pop("key_text")), digests(columns["address"])
+    return pa.table({"key": key, "spelling": spelling, "detail": detail} | columns)

@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from address_align.address.parts import MatchLevel
-from address_align.address.traits import Agreement, State, Traits, overlap
+from address_align.address.traits import Agreement, State, Traits
 
 
 class Rule(IntEnum):
@@ -70,9 +70,8 @@ def is_conflict(rules: np.ndarray) -> np.ndarray:
 
 def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tuple[np.ndarray, Agreement]:
     """The first rule that applies to each pair of rows (a[i], b[i]), and how the pair's parts agree."""
-    t, parts = traits, traits.agreement(a, b)
-    agree = Agreement(*(state == State.AGREE for state in parts))
-    differ = Agreement(*(state == State.DIFFER for state in parts))
+    t, (parts, names) = traits, traits.agreement(a, b)
+    agree, differ = (Agreement(*(np.array(parts) == state.value)) for state in (State.AGREE, State.DIFFER))
 
     def both(trait: np.ndarray) -> np.ndarray:
         return trait[a] & trait[b]
@@ -86,8 +85,7 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
     def unequal_part(state: np.ndarray) -> np.ndarray:
         return (state == State.DIFFER) | ((state == State.ONE_SIDE) & ~(one_tenant & (level == "building")))
 
-    tenant_in_b, tenant_in_a = overlap(t.tenant[a], t.names[b]), overlap(t.names[a], t.tenant[b])
-    one_tenant = agree.tenant | ((parts.tenant == State.ONE_SIDE) & (tenant_in_a[0] | tenant_in_b[0]))
+    one_tenant = agree.tenant | ((parts.tenant == State.ONE_SIDE) & (names.tenant_a.tied | names.tenant_b.tied))
     same_road = t.same_road(a, b)
     same_street = same_road | (equal(t.locator) & (parts.road == State.NEITHER))
     same_house = agree.number & same_street
@@ -99,8 +97,8 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
     else:
         gates = ~same_street & both((t.building > 0) | (t.door > 0))
     tied = named_alike & (either(t.named_last) | gates)
-    unlike_names = differ.name & (overlap(t.names[a], t.names[b])[1] < 2)
-    unlike_tenants = np.minimum(tenant_in_a[1], tenant_in_b[1]) < 2
+    unlike_names = differ.name & (names.both.shared < 2)
+    unlike_tenants = np.minimum(names.tenant_a.shared, names.tenant_b.shared) < 2
     one_room = equal(t.door) & both(t.has_room)
     may_be_gate = t.road_type > 0 if level == "building" else t.through_road & ((t.building > 0) | (t.door > 0))
     inner_number = (t.number > 0) & t.has_name & ~t.named_last & ~may_be_gate  # 钢材市场西场2号
@@ -138,4 +136,5 @@ def judge(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tu
         & (agree.number | (parts.township != State.ONE_SIDE)),
         Rule.SAME_ROOM: same_house & one_room & agree.city & ~differ.county & (~both(t.has_place) | equal(t.place)),
     }
-    return np.select(list(conditions.values()), list(conditions), Rule.MODEL).astype(np.uint8), parts
+    first = np.array([*conditions.values(), np.ones(len(a), bool)]).argmax(0)
+    return np.array([*conditions, Rule.MODEL], np.uint8)[first], parts

@@ -1,6 +1,7 @@
 """The compared columns of a places table as integer arrays, and how two rows agree on each."""
 
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,13 @@ from address_align.arrays import code_points
 _NAME_WIDTH = 20
 _ROAD_WIDTH = 10
 _MOST_CITIES = 4  # 鼓楼区 is in four.
+_CODED = (
+    "district", "township_key", "number_key", "phase_key", "building_key", "door_key", "locator", "identity", "spot",
+    "road_type", "ending", "place_name", "name_numbers",
+)  # fmt: skip
+_SPELT = ("village_key", "road_key", "crossing_key", "flags")
+_THROUGH_ROADS, _FLAGS = (np.array(list(map(ord, letters))) for letters in ("路街道", "URVNB"))
+_BLANK, _SPACE = pa.array([""]), pa.scalar(" ")
 
 
 class State(IntEnum):
@@ -19,6 +27,9 @@ class State(IntEnum):
     ONE_SIDE = 1
     AGREE = 2
     DIFFER = 3
+
+
+_DIFFER = np.uint8(State.DIFFER)
 
 
 class Agreement(NamedTuple):
@@ -38,28 +49,26 @@ class Agreement(NamedTuple):
 
 
 def _state(has_a: np.ndarray, has_b: np.ndarray, agree: np.ndarray) -> np.ndarray:
-    return np.where(has_a & has_b, np.uint8(State.DIFFER) - agree, has_a | has_b).astype(np.uint8)
+    return np.where(has_a & has_b, _DIFFER - agree, has_a | has_b)
 
 
-def _codes(column: pa.ChunkedArray) -> np.ndarray:
-    """Equal texts get equal numbers, and the empty text 0."""
-    with_blank = pa.concat_arrays([pa.array([""]), *column.cast(pa.string()).chunks])
-    return with_blank.dictionary_encode().indices.to_numpy()[1:]
+def _codes(*columns: pa.ChunkedArray) -> np.ndarray:
+    """A row for each column. Equal texts get equal numbers, and the empty text 0."""
+    with_blank = pa.concat_arrays([_BLANK, *(chunk for column in columns for chunk in column.chunks)])
+    return with_blank.dictionary_encode().indices.to_numpy()[1:].reshape(len(columns), -1)
 
 
-def _letters(column: pa.ChunkedArray, width: int) -> np.ndarray:
-    points = code_points(column, width)
-    return np.where(points == ord(" "), 0, points).astype(np.uint16)
-
-
-def _cities(column: pa.ChunkedArray) -> np.ndarray:
-    encoded = column.combine_chunks().dictionary_encode()
-    lists = [text.split() for text in encoded.dictionary.to_pylist()]
-    padded = [
-        (codes + ["0"] * _MOST_CITIES)[:_MOST_CITIES] if len(codes) <= _MOST_CITIES else ["0"] * _MOST_CITIES
-        for codes in lists
+def _letters(width: int, *columns: pa.ChunkedArray) -> np.ndarray:
+    points = code_points(pa.concat_arrays([_BLANK, *(chunk for column in columns for chunk in column.chunks)]), width)[
+        1:
     ]
-    return np.array(padded, np.int32).reshape(-1, _MOST_CITIES)[encoded.indices.to_numpy()]
+    return np.where(points == ord(" "), 0, points).astype(np.uint16).reshape(len(columns), -1, width)
+
+
+@lru_cache(maxsize=4096)
+def _cities(text: str) -> list[int]:
+    codes = list(map(int, text.split()))
+    return (codes + [0] * _MOST_CITIES)[:_MOST_CITIES] if len(codes) <= _MOST_CITIES else [0] * _MOST_CITIES
 
 
 def _same_name(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -73,47 +82,58 @@ def _same_name(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return fits & (shorter > 0) & ((a == b) | (a == 0) | (b == 0)).all(1)
 
 
-def overlap(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whether two names share two characters in a row, and how many characters of the shorter the other has."""
+class Overlap(NamedTuple):
+    tied: np.ndarray  # Two names share two characters in a row.
+    shared: np.ndarray  # how many characters of the shorter the other has
+
+
+class Overlaps(NamedTuple):
+    """Of both sides' names, and of each side's tenant with the other's names."""
+
+    both: Overlap
+    tenant_a: Overlap
+    tenant_b: Overlap
+
+
+def _overlap(a: np.ndarray, b: np.ndarray) -> Overlap:
     tied, shared = np.zeros(len(a), bool), np.zeros(len(a), np.int64)
     rows = np.flatnonzero(a.any(1) & b.any(1))
+    if not len(rows):
+        return Overlap(tied, shared)
     a, b = a[rows], b[rows]
     equal = (a[:, :, None] == b[:, None, :]) & (a > 0)[:, :, None]
     tied[rows] = (equal[:, 1:, 1:] & equal[:, :-1, :-1]).any((1, 2))
     shared[rows] = np.minimum(equal.any(1).sum(1), equal.any(2).sum(1))
-    return tied, shared
+    return Overlap(tied, shared)
 
 
 class Traits:
     def __init__(self, places: pa.Table) -> None:
-        def flag(letter: str) -> np.ndarray:
-            return pc.match_substring(places["flags"], letter).to_numpy()
-
-        self.key = places["key"].to_numpy()
-        self.ok = pc.equal(places["status"], "ok").to_numpy()
-        self.province = _codes(pc.utf8_slice_codeunits(places["division_code"], 0, 2))
-        self.cities = _cities(places["cities"])
-        self.county = _codes(places["district"])
-        self.township = _codes(places["township_key"])
-        self.village = _letters(places["village_key"], _ROAD_WIDTH)
-        self.has_village = self.village[:, 0] > 0
-        self.road = _letters(places["road_key"], _ROAD_WIDTH)
-        self.crossing = _letters(places["crossing_key"], _ROAD_WIDTH)
-        self.road_type, self.number = _codes(places["road_type"]), _codes(places["number_key"])
-        self.through_road = pc.is_in(places["road_type"], pa.array(list("路街道"))).to_numpy()
-        self.phase, self.building = _codes(places["phase_key"]), _codes(places["building_key"])
-        self.door = _codes(places["door_key"])
+        coded = dict(zip(_CODED, _codes(*map(places.column, _CODED)), strict=True))
+        self.county, self.township, self.number = coded["district"], coded["township_key"], coded["number_key"]
+        self.phase, self.building, self.door = coded["phase_key"], coded["building_key"], coded["door_key"]
+        self.locator, self.identity, self.spot = coded["locator"], coded["identity"], coded["spot"]
+        self.road_type, self.ending = coded["road_type"], coded["ending"]
+        self.place, self.name_numbers = coded["place_name"], coded["name_numbers"]
+        self.village, self.road, self.crossing, flags = _letters(_ROAD_WIDTH, *map(places.column, _SPELT))
+        status, road_type, division = _letters(2, *map(places.column, ("status", "road_type", "division_code")))
+        names = pc.utf8_trim_whitespace(
+            pc.binary_join_element_wise(places["place_name"], places["tenant_name"], _SPACE)
+        )
+        self.names, self.tenant = _letters(
+            _NAME_WIDTH, pc.utf8_slice_codeunits(names, -_NAME_WIDTH), places["tenant_name"]
+        )
+        cities = places["cities"].combine_chunks().dictionary_encode()
+        distinct = np.array(list(map(_cities, cities.dictionary.to_pylist())), np.int32).reshape(-1, _MOST_CITIES)
+        self.cities = distinct[cities.indices.to_numpy()]
+        self.key, self.ok = places["key"].to_numpy(), status[:, 0] == ord("o")
+        self.province = division[:, 0] << 8 | division[:, 1]
+        self.through_road = (road_type[:, :1] == _THROUGH_ROADS).any(1)
         self.has_room = pc.match_substring_regex(places["door_key"], r"/[^/]*/.").to_numpy()
-        self.locator, self.identity, self.spot = (_codes(places[name]) for name in ("locator", "identity", "spot"))
-        self.ending = _codes(places["ending"])
-        names = pc.binary_join_element_wise(places["place_name"], places["tenant_name"], " ")
-        self.names = _letters(pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(names), -_NAME_WIDTH), _NAME_WIDTH)
-        self.tenant = _letters(places["tenant_name"], _NAME_WIDTH)
-        self.place = _codes(places["place_name"])
-        self.has_place = self.place > 0
-        self.has_name, self.has_tenant = self.names.max(1) > 0, self.tenant.max(1) > 0
-        self.name_numbers = _codes(places["name_numbers"])
-        self.urban, self.rural_township, self.rural_village, self.named_last, self.named_aside = map(flag, "URVNB")
+        self.has_village, self.has_place = self.village[:, 0] > 0, self.place > 0
+        self.has_name, self.has_tenant = self.names.any(1), self.tenant.any(1)
+        marks = (flags[:, :, None] == _FLAGS).any(1).T
+        self.urban, self.rural_township, self.rural_village, self.named_last, self.named_aside = marks
 
     def given(self) -> np.ndarray:
         """For each row, how much it says of each part."""
@@ -127,20 +147,26 @@ class Traits:
         type_a, type_b = self.road_type[a], self.road_type[b]
         return _same_name(self.road[a], self.road[b]) & ((type_a == type_b) | (type_a == 0) | (type_b == 0))
 
-    def agreement(self, a: np.ndarray, b: np.ndarray) -> Agreement:
+    def agreement(self, a: np.ndarray, b: np.ndarray) -> tuple[Agreement, Overlaps]:
         def of(codes: np.ndarray) -> np.ndarray:
-            return _state(codes[a] > 0, codes[b] > 0, codes[a] == codes[b])
+            left, right = codes[a], codes[b]
+            return _state(left > 0, right > 0, left == right)
 
         cities_a, cities_b = self.cities[a], self.cities[b]
         share_city = ((cities_a[:, :, None] == cities_b[:, None, :]) & (cities_a > 0)[:, :, None]).any((1, 2))
         city = _state(cities_a[:, 0] > 0, cities_b[:, 0] > 0, share_city)
         city[of(self.province) == State.DIFFER] = State.DIFFER
         road_a, road_b, crossing_a, crossing_b = self.road[a], self.road[b], self.crossing[a], self.crossing[b]
-        share_road = _same_name(road_a, road_b) | _same_name(road_a, crossing_b)
-        share_road |= _same_name(crossing_a, road_b) | _same_name(crossing_a, crossing_b)
+        share_road = _same_name(road_a, road_b)
+        if len(cross := np.flatnonzero(crossing_a[:, 0] | crossing_b[:, 0])):
+            for one, other in ((road_a, crossing_b), (crossing_a, road_b), (crossing_a, crossing_b)):
+                share_road[cross] |= _same_name(one[cross], other[cross])
+        names_a, names_b = self.names[a], self.names[b]
         # The parser may take one side's tenant for a place, so a tenant is sought among all the other's names.
-        share_tenant = overlap(self.tenant[a], self.names[b])[0] & overlap(self.names[a], self.tenant[b])[0]
-        return Agreement(
+        names = Overlaps(
+            _overlap(names_a, names_b), _overlap(self.tenant[a], names_b), _overlap(names_a, self.tenant[b])
+        )
+        agreement = Agreement(
             city=city,
             county=of(self.county),
             township=of(self.township),
@@ -149,7 +175,8 @@ class Traits:
             number=of(self.number),
             phase=of(self.phase),
             building=of(self.building),
-            name=_state(self.has_name[a], self.has_name[b], overlap(self.names[a], self.names[b])[0]),
-            tenant=_state(self.has_tenant[a], self.has_tenant[b], share_tenant),
+            name=_state(self.has_name[a], self.has_name[b], names.both.tied),
+            tenant=_state(self.has_tenant[a], self.has_tenant[b], names.tenant_a.tied & names.tenant_b.tied),
             name_numbers=of(self.name_numbers),
         )
+        return agreement, names

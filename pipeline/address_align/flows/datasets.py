@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
-import ray
+import ray.data
 
 from address_align.tables.source import Source
 

@@ -1,92 +1,142 @@
-"""Running tasks through Ray Data. Tasks are plain functions that read and write files, and know nothing of Ray."""
+"""Running tasks on Ray. Tasks are plain functions that read and write files, and know nothing of Ray."""
 
 import errno
 import logging
 import os
 import warnings
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 import ray
-from ray.data import ActorPoolStrategy, DataContext, Dataset, TaskPoolStrategy
 from ray.exceptions import RayActorError, RayError, RayTaskError, WorkerCrashedError
 
 from address_align.errors import AlignError
 from address_align.flows.progress import Progress
 from address_align.settings import Settings
 
-# Ray Data's default is to retry for ever, also a batch that always kills its worker.
+Task = Callable[[], int | None]
 _RETRIES = 3
 _CRASHES = (WorkerCrashedError, RayActorError)
 
 
-class _Runner:
-    """Takes batches that hold a task's number. As an actor, it hands each task the tool that it made at its start."""
+@ray.remote(max_retries=_RETRIES)
+def _call(task: Task) -> int:
+    return task() or 0
 
-    def __init__(self, tasks: list[ray.ObjectRef], make_tool: Callable[[], Any] | None = None) -> None:
-        self.tasks, self.make_tool, self.tools = tasks, make_tool, []  # type: ignore[var-annotated]
 
-    def __call__(self, batch: pa.Table) -> pa.Table:
-        if self.make_tool and not self.tools:  # Not in __init__, whose errors Ray would only retry.
-            self.tools.append(self.make_tool())
-        return pa.table({"count": [ray.get(self.tasks[number])(*self.tools) or 0 for number in batch[0].to_pylist()]})
+@ray.remote(num_cpus=1)
+class _Holder:
+    """An actor that makes a tool once, and hands it to each task."""
+
+    def make(self, make_tool: Callable[[], Any]) -> None:
+        self.tool = make_tool()
+
+    def call(self, task: Callable[[Any], None]) -> None:
+        task(self.tool)
 
 
 class Engine:
+    """Ray Data reads. The later passes are Ray's own tasks and actors, which start sooner and leave no gaps."""
+
     def __init__(self, settings: Settings, progress: Progress) -> None:
         self.progress = progress
-        cores = int(ray.cluster_resources().get("CPU", 1))
-        self.workers = max(min(settings.workers or cores, cores), 1)
+        cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+        self.workers = min(settings.workers or cores, cores)
+        self._in_flight = self.workers if self.workers < cores else 2 * cores
 
-    def _total(self, dataset: Dataset) -> int:
-        total = 0
-        for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
-            total += int(batch["count"].sum())
-            self.progress.step()
+    def read(self, tasks: Iterable[Task]) -> None:
+        import ray.data
+
+        refs = list(map(ray.put, tasks))
+
+        def read_chunks(numbers: pa.Table) -> pa.Table:
+            for number in numbers[0].to_pylist():
+                ray.get(refs[number])()
+            return numbers
+
+        with _quiet_ray_data():
+            chunks = ray.data.from_arrow([pa.table({"chunk": [number]}) for number in range(len(refs))])
+            pool = ray.data.TaskPoolStrategy(size=self.workers)
+            # Ray Data's default is to retry for ever, also a batch that always kills its worker.
+            done = chunks.map_batches(
+                read_chunks, batch_format="pyarrow", batch_size=1, compute=pool, max_retries=_RETRIES
+            )
+            for _ in done.iter_batches(batch_size=None, prefetch_batches=0):
+                self.progress.step()
+
+    def run(self, tasks: Iterable[Task], gpus: float = 0) -> int:
+        """Run the tasks, and add up what they return."""
+        waiting, total = map(_call.options(num_gpus=gpus).remote, tasks), 0
+        running = list(islice(waiting, self._in_flight))
+        try:
+            while running:
+                (done,), running = ray.wait(running)
+                total += ray.get(done)
+                running += islice(waiting, 1)
+                self.progress.step()
+        finally:
+            for task in running:
+                ray.cancel(task, force=True)
         return total
 
-    def _numbered(self, tasks: Iterable[Callable[..., int | None]]) -> tuple[list[ray.ObjectRef], Dataset]:
-        refs = list(map(ray.put, tasks))
-        return refs, ray.data.from_arrow([pa.table({"task": [number]}) for number in range(len(refs))])
-
-    def run(self, tasks: Iterable[Callable[[], int | None]], gpus: float = 0) -> int:
-        """Run one or more tasks, and add up what they return."""
-        refs, numbers = self._numbered(tasks)
-        runner = _Runner(refs)
-        return self._total(
-            numbers.map_batches(
-                lambda batch: runner(batch),
-                batch_format="pyarrow",
-                batch_size=1,
-                compute=TaskPoolStrategy(size=self.workers),
-                num_gpus=gpus or None,
-                max_retries=_RETRIES,
-            )
-        )
-
     def run_in_actors(
-        self, tasks: Iterable[Callable[[Any], int | None]], make_tool: Callable[[], Any], actors: int, gpus: float
-    ) -> int:
-        refs, numbers = self._numbered(tasks)
-        size = min(actors, len(refs))
-        return self._total(
-            numbers.map_batches(
-                _Runner,
-                fn_constructor_args=(refs, make_tool),
-                batch_format="pyarrow",
-                batch_size=1,
-                # A pool that may shrink to one goes on when a node is lost.
-                compute=ActorPoolStrategy(
-                    min_size=1, initial_size=size, max_size=size, max_tasks_in_flight_per_actor=2
-                ),
-                num_cpus=1,
-                num_gpus=gpus,
-                max_restarts=_RETRIES,
-                max_task_retries=_RETRIES,
-            )
-        )
+        self, tasks: Iterable[Callable[[Any], None]], make_tool: Callable[[], Any], actors: int, gpus: float
+    ) -> None:
+        """Only an actor that has started gets a task, so one that has no node to start on holds nothing up."""
+        waiting, crashes = deque(tasks), Counter[object]()
+        busy: dict[ray.ObjectRef, tuple[Any, Callable[[Any], None] | None]] = {}
+
+        def start() -> None:
+            actor = _Holder.options(num_gpus=gpus).remote()  # type: ignore[attr-defined]
+            busy[actor.make.remote(make_tool)] = actor, None
+
+        try:
+            for _ in range(min(actors, len(waiting))):
+                start()
+            while waiting or any(task for _, task in busy.values()):
+                (done,), _ = ray.wait(list(busy))
+                actor, task = busy[done]
+                try:
+                    ray.get(done)
+                except RayActorError:
+                    crashes[task] += 1
+                    if crashes[task] > _RETRIES * (1 if task else actors):
+                        raise
+                    waiting.extendleft([task] if task else [])
+                    start()
+                else:
+                    if task:
+                        self.progress.step()
+                    if waiting:
+                        task = waiting.popleft()
+                        busy[actor.call.remote(task)] = actor, task
+                    else:
+                        ray.kill(actor)
+                del busy[done]
+        finally:
+            for actor, _ in busy.values():
+                ray.kill(actor)
+
+
+@contextmanager
+def _quiet_ray_data() -> Iterator[None]:
+    """Without its bars and logs. The caller's own settings are back afterwards."""
+    logger = logging.getLogger("ray.data")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            context = ray.data.DataContext.get_current().copy()
+            context.enable_progress_bars = context.print_on_execution_start = False
+            context.raise_original_map_exception = True
+            with ray.data.DataContext.current(context):
+                yield
+    finally:
+        logger.setLevel(level)
 
 
 def _root_cause(error: BaseException) -> BaseException:
@@ -112,17 +162,8 @@ def _explained(error: RayError, stage: str) -> BaseException:
 
 @contextmanager
 def engine(settings: Settings, progress: Progress) -> Iterator[Engine]:
-    """Ray Data without its bars and logs. The caller's own Ray settings are back afterwards."""
-    context = DataContext.get_current().copy()
-    context.enable_progress_bars = context.print_on_execution_start = False
-    context.raise_original_map_exception = True
-    logger = logging.getLogger("ray.data")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
+    """Turns Ray's failures into one line each."""
     try:
-        with DataContext.current(context), warnings.catch_warnings(action="ignore"):
-            yield Engine(settings, progress)
+        yield Engine(settings, progress)
     except RayError as error:
         raise _explained(error, next(reversed(progress.stages), "first")) from error
-    finally:
-        logger.setLevel(level)

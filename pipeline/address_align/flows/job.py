@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
 
 from address_align.fingerprints import code_fingerprint, fingerprint
 from address_align.flows.devices import choose_devices, runtime_on
@@ -53,8 +52,8 @@ class Job:
                 self.work.finish(name, self.key, folder, counts)
         return folder
 
-    def run_scorers(self, tasks: Iterable[Callable[[Scorer], Any]]) -> int:
+    def run_scorers(self, tasks: Iterable[Callable[[Scorer], None]]) -> None:
         """On a pool of actors with one session each."""
         make = partial(Scorer, self.model, self.settings.threshold, runtime_on(self.devices.scoring, self.settings))
         pool = self.devices.pool(self.engine.workers, self.settings.actors_per_gpu)
-        return self.engine.run_in_actors(tasks, make, *pool)
+        self.engine.run_in_actors(tasks, make, *pool)

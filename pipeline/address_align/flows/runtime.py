@@ -72,6 +72,8 @@ def start_local(**resources: Any) -> None:
 
     folder = _ray_folder()
     atexit.register(ray.shutdown)
+    # By default, idle workers are ended while actors score, and the next stage would start and warm them again.
+    resources["_system_config"] = {"idle_worker_killing_time_threshold_ms": 600_000}
     ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=folder, **_QUIET, **resources)
 
 

@@ -41,7 +41,7 @@ def score(job: Job, source: Source, names: list[str], file: Location) -> dict[st
     *firsts, count = np.cumsum([0, *(max(-(-chunk.rows // _PAIRS_A_TASK), 1) for chunk in source.chunks)]).tolist()
     raw, screened, scored = (job.scratch(name, count) for name in ("raw", "screened", "scored"))
     with stage("parse", len(source.chunks) + count) as counts:
-        job.engine.run(partial(_read, chunk, names, firsts[chunk.number], raw) for chunk in source.chunks)
+        job.engine.read(partial(_read, chunk, names, firsts[chunk.number], raw) for chunk in source.chunks)
         job.engine.run(partial(_screen, number, raw, settings.level, screened) for number in range(count))
         counts["pairs"] = source.rows
     with stage("score", count) as counts:

@@ -1,6 +1,8 @@
 """The first stages of a run: reading the rows, and parsing each distinct text once."""
 
+import gc
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,7 +22,7 @@ from address_align.tables.source import Chunk, Source
 from address_align.tables.state import Previous
 
 TEXTS = "texts"
-_PARSED_AT_ONCE = 10_000
+_PARSED_AT_ONCE = 2_000
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def read(job: Job, *tables: tuple[Source, AddressColumns]) -> list[Rows]:
     with job.engine.progress.stage("read", sum(len(source.chunks) for source, _ in tables)) as counts:
         for source, columns in tables:
             raw, hashes = (job.scratch(name, len(source.chunks)) for name in ("raw", "hashes"))
-            job.engine.run(partial(_read, chunk, columns, raw, hashes, job.partitions) for chunk in source.chunks)
+            job.engine.read(partial(_read, chunk, columns, raw, hashes, job.partitions) for chunk in source.chunks)
             text_hashes, id_hashes = (column.to_numpy() for column in hashes.collect().columns)
             found.append(Rows(row_keys(source, columns, text_hashes, id_hashes), text_hashes, raw))
             job.depend_on(text_hashes, id_hashes)
@@ -105,6 +107,18 @@ def parse_key(level: MatchLevel) -> str:
     return fingerprint(code_fingerprint(), level)
 
 
+@contextmanager
+def _collector_kept_off() -> Iterator[None]:
+    """Parsing makes no cycles, and Python's collector would walk the gazetteer and the caches again and again."""
+    gc.collect()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _parse(
     number: int, raw: list[Files], vacant: np.ndarray, earlier: Files | None, reuse: bool, level: MatchLevel, to: Files
 ) -> int:
@@ -120,9 +134,10 @@ def _parse(
             kept = old.filter(np.isin(old_hashes, vacant)).rename_columns(texts.column_names).cast(texts.schema)
             texts = pa.concat_tables([texts, kept])
     texts = texts.take(first_of_each(texts["text_hash"].to_numpy())).sort_by("text")  # Neighbours share cache entries.
-    for start in range(0, max(len(texts), 1), _PARSED_AT_ONCE):
-        some = texts.slice(start, _PARSED_AT_ONCE)
-        parts.append(parse_texts(some["text_hash"].to_numpy(), some["text"], level))
+    with _collector_kept_off():
+        for start in range(0, max(len(texts), 1), _PARSED_AT_ONCE):
+            some = texts.slice(start, _PARSED_AT_ONCE)
+            parts.append(parse_texts(some["text_hash"].to_numpy(), some["text"], level))
     to.write(number, pa.concat_tables(parts).sort_by("text_hash"))
     return len(texts)
 

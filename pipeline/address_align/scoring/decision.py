@@ -19,6 +19,9 @@ _OPEN_TO_DOUBT = (
     Rule.OTHER_PHASE, Rule.OTHER_BUILDING, Rule.OTHER_TENANT, Rule.OTHER_NAME, Rule.WIDER_PLACE, Rule.NOTHING_SHARED,
 )  # fmt: skip
 _DOUBT = 0.45
+_RULES = np.arange(len(Rule))
+_ASKS_MODEL = ~says_same(_RULES) & ~np.isin(_RULES, _FAR_APART)
+_TRUST = np.select([np.isin(_RULES, _OPEN_TO_DOUBT), forbids_same(_RULES)], [_DOUBT, 0], 1)
 _MODEL_INPUTS = ["text_a", "text_b", "kinds_a", "kinds_b", "agreement"]
 
 
@@ -29,8 +32,8 @@ def mergeable(rules: np.ndarray, score: np.ndarray) -> np.ndarray:
 
 def needs_model(pairs: pa.Table) -> np.ndarray:
     rules = pairs["rule"].to_numpy()
-    blank = pc.or_(pc.equal(pairs["text_a"], ""), pc.equal(pairs["text_b"], "")).to_numpy()
-    return ~says_same(rules) & ~np.isin(rules, _FAR_APART) & ~blank
+    length_a, length_b = (pc.binary_length(pairs[name]).to_numpy() for name in ("text_a", "text_b"))
+    return _ASKS_MODEL[rules] & (length_a > 0) & (length_b > 0)
 
 
 class Scorer:
@@ -43,7 +46,7 @@ class Scorer:
         probabilities = np.zeros((len(pairs), len(RELATIONS)))
         asked = needs_model(pairs)
         if asked.any():
-            probabilities[asked] = self.predict(pairs.filter(asked)).round(4)
+            probabilities[asked] = self.predict(pairs if asked.all() else pairs.filter(asked)).round(4)
         return self._decide(pairs, asked, probabilities)
 
     def with_memory(self, pairs: pa.Table, memory: pa.Table) -> tuple[pa.Table, pa.Table]:
@@ -67,10 +70,11 @@ class Scorer:
     def _decide(self, pairs: pa.Table, asked: np.ndarray, probabilities: np.ndarray) -> pa.Table:
         rules = pairs["rule"].to_numpy()
         probabilities[~asked, np.where(says_same(rules), SAME, DIFFERENT)[~asked]] = 1
-        trust = np.select([np.isin(rules, _OPEN_TO_DOUBT), forbids_same(rules)], [_DOUBT, 0], 1)
-        score = (probabilities[:, SAME] * trust).round(4)
-        relation = np.select(
-            [mergeable(rules, score) >= self.threshold, probabilities[:, DIFFERENT] > 0.5], [SAME, DIFFERENT], RELATED
+        score = (probabilities[:, SAME] * _TRUST[rules]).round(4)
+        other = np.where(probabilities[:, DIFFERENT] > 0.5, DIFFERENT, RELATED)
+        relation = np.where(mergeable(rules, score) >= self.threshold, SAME, other).astype(np.uint8)
+        return (
+            pairs.drop_columns(_MODEL_INPUTS)
+            .append_column("score", pa.array(score))
+            .append_column("relation", pa.array(relation))
         )
-        decided = pairs.drop_columns(_MODEL_INPUTS).append_column("score", [score])
-        return decided.append_column("relation", [relation.astype(np.uint8)])

@@ -1,16 +1,15 @@
 """Pairs of addresses as the cross-encoder's input: one token a character, each marked by what the other side has."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from address_align.address.parts import Kind
-from address_align.address.places import IN_ROOM, MAX_MODEL_TEXT
+from address_align.address.places import IN_ROOM, MAX_MODEL_TEXT, MODEL_COLUMNS
 from address_align.address.sounds import homophones
-from address_align.arrays import code_points, starts_of_runs
+from address_align.arrays import code_points, rank_in_run, starts_of_runs
 from address_align.scoring.lexicon import GRADES, Lexicon
 from address_align.scoring.screen import unpack_agreement
 
@@ -18,6 +17,8 @@ PADDING, UNKNOWN = 0, 1
 _KINDS = "".join(Kind) + IN_ROOM
 _LONGEST_MATCH = 4
 _LENGTH_STEP = 4
+_NUMBER_CODES = 6373
+_POWERS = np.array([pow(11, place, _NUMBER_CODES) for place in range(MAX_MODEL_TEXT)])
 # How many values each channel of a token takes, after the character itself.
 CHANNELS = {
     "kind": len(_KINDS) + 1,
@@ -55,12 +56,21 @@ def _match_lengths(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray
 def _whole_numbers(points: np.ndarray) -> np.ndarray:
     """Each digit replaced by a code for its whole number, so that 12 does not half match 120."""
     digit = (points >= ord("0")) & (points <= ord("9"))
-    value = np.zeros(points.shape, np.int64)
-    for i in range(points.shape[1]):
-        value[:, i] = np.where(digit[:, i], (value[:, i - 1] * 11 + points[:, i] - ord("0") + 1) % 6373, 0)
-    for i in reversed(range(points.shape[1] - 1)):
-        value[:, i] = np.where(digit[:, i] & digit[:, i + 1], value[:, i + 1], value[:, i])
-    return np.where(digit, 0xE000 + value, points).astype(np.uint16)  # Unicode's private use area
+    digits, coded = np.flatnonzero(digit), points.astype(np.uint16)
+    starts = (np.diff(digits, prepend=-2) > 1) | (digits % points.shape[1] == 0)
+    number, place = starts.cumsum() - 1, rank_in_run(starts)
+    worth = _POWERS[np.bincount(number)[number] - 1 - place] * (points.ravel()[digits] - ord("0") + 1)
+    coded.ravel()[digits] = 0xE000 + np.bincount(number, worth)[number] % _NUMBER_CODES  # Unicode's private use area
+    return coded
+
+
+@lru_cache(maxsize=4)
+def _lookups(characters: str) -> tuple[np.ndarray, np.ndarray]:
+    """The number of each character, and of each kind."""
+    ids, kinds = np.full(0x10000, UNKNOWN, np.int16), np.zeros(128, np.int16)
+    ids[[0, *map(ord, characters)]] = [PADDING, *range(2, len(characters) + 2)]
+    kinds[list(map(ord, _KINDS))] = range(1, len(_KINDS) + 1)
+    return ids, kinds
 
 
 def shorter_first(index: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -85,16 +95,15 @@ class Encoded:
     """Distinct addresses, each encoded once, and the pairs among them."""
 
     def __init__(self, pairs: pa.Table, lexicon: Lexicon) -> None:
-        def both(name: str) -> pa.ChunkedArray:
-            return pa.chunked_array(pairs[f"{name}_a"].chunks + pairs[f"{name}_b"].chunks, pa.string())
-
-        labelled = pc.binary_join_element_wise(both("text"), both("kinds"), "\n").to_numpy()
-        _, first, index = np.unique(labelled, return_index=True, return_inverse=True)
-        points = np.minimum(code_points(both("text").take(first), MAX_MODEL_TEXT), 0xFFFF)
-        ids, kinds = np.full(0x10000, UNKNOWN, np.int16), np.zeros(128, np.int16)
-        ids[[0, *map(ord, lexicon.characters)]] = [PADDING, *range(2, len(lexicon.characters) + 2)]
-        kinds[list(map(ord, _KINDS))] = range(1, len(_KINDS) + 1)
-        self.ids, self.kinds = ids[points], kinds[code_points(both("kinds").take(first), MAX_MODEL_TEXT)]
+        texts, labels = (
+            np.concatenate([pairs[f"{name}_{side}"].to_numpy() for side in "ab"]) for name in MODEL_COLUMNS
+        )
+        _, first, index = np.unique(texts + "\n" + labels, return_index=True, return_inverse=True)
+        points, (ids, kinds) = (
+            np.minimum(code_points(texts[first], MAX_MODEL_TEXT), 0xFFFF),
+            _lookups(lexicon.characters),
+        )
+        self.ids, self.kinds = ids[points], kinds[code_points(labels[first], MAX_MODEL_TEXT)]
         self.points, self.commonness = _whole_numbers(points), lexicon.commonness(points)
         self.sizes = (points > 0).sum(1)
         self.a, self.b = shorter_first(index, self.sizes)
@@ -110,8 +119,8 @@ class Encoded:
         points = [
             np.ascontiguousarray(self.points[side, : max(self.sizes[side].max(), _LONGEST_MATCH)].T) for side in sides
         ]
-        matches = _match_lengths(*points)
-        sounds = _match_lengths(*(_sound_table()[side] for side in points))
+        # As written and by sound, side by side in one call.
+        found = _match_lengths(*(np.concatenate([side, _sound_table()[side]], axis=1) for side in points))
         tokens = np.zeros((len(rows), self.lengths[rows].max(), 1 + len(CHANNELS)), np.int16)
         for number, side in enumerate(sides):
             place, pair = np.nonzero(points[number])
@@ -119,8 +128,8 @@ class Encoded:
             channels = (
                 self.ids[address, place],
                 self.kinds[address, place],
-                matches[number][place, pair],
-                sounds[number][place, pair],
+                found[number][place, pair],
+                found[number][place, pair + len(rows)],
                 *self.commonness[:, address, place],
                 self.sizes[address] - place,
                 np.full(len(pair), number + 1),

@@ -28,6 +28,7 @@ class Predictor:
         self.model, self.session = model, open_session(model.graph, runtime)
         self.inputs = [given.name for given in self.session.get_inputs()]
         self.batch_size, self.overlap = runtime.pairs_a_batch, runtime.device == "cuda"
+        self.length_spread = runtime.length_spread
 
     def encode(self, pairs: pa.Table) -> Encoded | Tokenised:
         if self.model.manifest.kind == "characters":
@@ -72,7 +73,7 @@ class Predictor:
         inputs = mix(encoded.a, encoded.b, pairs["agreement"].to_numpy())
         _, distinct, index = np.unique(inputs, return_index=True, return_inverse=True)
         probabilities = np.zeros((len(pairs), 3))
-        batches = list(batches_by_length(encoded.lengths, distinct, self.batch_size))
+        batches = list(batches_by_length(encoded.lengths // self.length_spread, distinct, self.batch_size))
         for rows, feed in zip(batches, self._feeds(encoded, batches), strict=True):
             probabilities[rows] = self._run(feed)
         return probabilities[distinct[index]]

@@ -27,7 +27,8 @@ def verdicts(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) ->
 
 
 def pair_table(places: pa.Table, a: np.ndarray, b: np.ndarray, rules: np.ndarray, states: np.ndarray) -> pa.Table:
-    columns = {f"{name}_{side}": places[name].take(rows) for side, rows in (("a", a), ("b", b)) for name in CARRIED}
+    sides = {"a": places.select(CARRIED).take(a), "b": places.select(CARRIED).take(b)}
+    columns = {f"{name}_{side}": table[name] for side, table in sides.items() for name in CARRIED}
     packed = states.astype(np.int64) @ 4 ** np.arange(states.shape[1])
     return pa.table(columns | {"rule": rules, "agreement": packed})
 
@@ -45,8 +46,7 @@ def input_hashes(pairs: pa.Table) -> np.ndarray:
 
 def screen_texts(a: Iterable[str | None], b: Iterable[str | None], level: MatchLevel) -> pa.Table:
     """Given pairs of addresses as typed, each distinct text parsed once."""
-    texts = pa.array([*a, *b], pa.large_string(), from_pandas=True).fill_null("")
-    encoded = texts.dictionary_encode()
-    places = parse_places(encoded.dictionary.to_pylist(), level)
-    left, right = np.split(encoded.indices.to_numpy(), 2)
+    numbers: dict[str, int] = {}
+    index = [numbers.setdefault(text if isinstance(text, str) else "", len(numbers)) for text in (*a, *b)]
+    places, (left, right) = parse_places(numbers, level), np.array(index, np.int64).reshape(2, -1)
     return pair_table(places, left, right, *verdicts(Traits(places), left, right, level))

@@ -28,6 +28,8 @@ class Runtime:
     gpu_memory_gib: float | None = None
     tensorrt_cache: str | None = None
     half_precision: bool = False
+    # Pairs this close in length share a batch. More suits few pairs, and can move a score in its last digit.
+    length_spread: int = 1
 
     @property
     def pairs_a_batch(self) -> int:

@@ -1,5 +1,6 @@
 """The routes, and the server that runs them."""
 
+import gc
 import signal
 import socket
 import sys
@@ -61,6 +62,7 @@ def create_app(model: Model, settings: Settings, address: str) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with batcher.running():
+            gc.freeze()
             print(f"Serving on {address}", file=sys.stderr, flush=True)
             yield
 
@@ -76,15 +78,17 @@ def create_app(model: Model, settings: Settings, address: str) -> FastAPI:
         metrics.seconds.observe(seconds := time.perf_counter() - started)
         return [{"score": score, "relation": relation} for score, relation in verdicts], round(seconds * 1000, 2)
 
-    @app.post("/similarity")
     async def one(request: Request) -> Response:
         (result,), time_ms = await score([await _read(request, _Pair)])
         return JSONResponse(result | {"time_ms": time_ms})
 
-    @app.post("/similarity/batch")
     async def many(request: Request) -> Response:
         results, time_ms = await score((await _read(request, _Pairs)).pairs)
         return JSONResponse({"results": results, "time_ms": time_ms})
+
+    # As plain routes, these skip FastAPI's solving of dependencies.
+    app.add_route("/similarity", one, ["POST"])
+    app.add_route("/similarity/batch", many, ["POST"])
 
     @app.get("/health")
     async def health() -> dict[str, str | float]:
@@ -114,7 +118,9 @@ def serve(settings: Settings) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     app = create_app(model, settings, f"http://{settings.host}:{listener.getsockname()[1]}")
     # An access log would hold whatever a client puts in a URL.
-    config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=_GRACE_SECONDS)
+    config = uvicorn.Config(
+        app, log_level="warning", access_log=False, proxy_headers=False, timeout_graceful_shutdown=_GRACE_SECONDS
+    )
     for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises it again once the last request is answered.
         signal.signal(number, lambda *_: sys.exit(0))
     uvicorn.Server(config).run([listener])

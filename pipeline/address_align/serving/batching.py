@@ -1,6 +1,8 @@
 """Gathering the pairs of concurrent requests into batches, which worker processes score."""
 
 import asyncio
+import gc
+import math
 import multiprocessing
 import os
 import signal
@@ -17,6 +19,7 @@ from address_align.address.normalise import clean
 from address_align.scoring.decision import RELATIONS, Scorer
 from address_align.scoring.model import Model
 from address_align.scoring.screen import screen_texts
+from address_align.scoring.session import Runtime
 from address_align.serving.metrics import Metrics
 from address_align.settings import Settings
 
@@ -41,7 +44,9 @@ class _Worker:
         for number in (signal.SIGINT, signal.SIGTERM):  # The server ends its workers once it has answered.
             signal.signal(number, signal.SIG_IGN)
         threading.Thread(target=cls._follow_parent, daemon=True).start()
-        cls.scorer, cls.settings = Scorer(model, settings.threshold), settings
+        cls.scorer, cls.settings = Scorer(model, settings.threshold, Runtime(length_spread=22)), settings
+        cls.score(_WARM_UP)
+        gc.freeze()  # A full collection over the gazetteer would stall a batch.
 
     @staticmethod
     def _follow_parent() -> None:
@@ -63,7 +68,8 @@ class Batcher:
         self.model, self.settings, self.metrics = model, settings, metrics
         self.cache: LRUCache[Pair, Verdict] = LRUCache(settings.cache_pairs)
         self.queue: deque[tuple[Pair, asyncio.Future[Verdict]]] = deque()
-        self.arrived = asyncio.Event()
+        self.arrived, self.scoring = asyncio.Event(), 0
+        self.workers = settings.workers or min(os.cpu_count() or 1, 4)
         metrics.queued.set_function(lambda: len(self.queue))
 
     async def score(self, pairs: list[Pair]) -> list[Verdict]:
@@ -91,7 +97,7 @@ class Batcher:
         worker = ProcessPoolExecutor(
             1, multiprocessing.get_context("spawn"), _Worker.start, (self.model, self.settings)
         )
-        await asyncio.wrap_future(worker.submit(_Worker.score, _WARM_UP))
+        await asyncio.wrap_future(worker.submit(int))
         return worker
 
     async def _next_batch(self) -> list[tuple[Pair, asyncio.Future[Verdict]]]:
@@ -100,13 +106,16 @@ class Batcher:
             await self.arrived.wait()
             if len(self.queue) < _MOST_IN_A_BATCH:
                 await asyncio.sleep(self.settings.wait_ms / 1000)
-        return [self.queue.popleft() for _ in range(min(len(self.queue), _MOST_IN_A_BATCH))]
+        # A worker that took all would leave the others idle until its clients came back together.
+        share = math.ceil((len(self.queue) + self.scoring) / self.workers)
+        return [self.queue.popleft() for _ in range(min(len(self.queue), share, _MOST_IN_A_BATCH))]
 
     async def _feed(self, worker: ProcessPoolExecutor) -> None:
         try:
             while True:
                 pairs, answers = zip(*await self._next_batch(), strict=True)
                 self.metrics.batch_pairs.observe(len(pairs))
+                self.scoring += len(pairs)
                 try:
                     verdicts = await asyncio.wrap_future(worker.submit(_Worker.score, list(pairs)))
                 except Exception as error:
@@ -115,6 +124,8 @@ class Batcher:
                         answer.set_exception(Unavailable(f"Scoring failed ({type(error).__name__}). Send it again."))
                     worker = await self._started_worker() if isinstance(error, BrokenProcessPool) else worker
                     continue
+                finally:
+                    self.scoring -= len(pairs)
                 for answer, verdict in zip(answers, verdicts, strict=True):
                     if not answer.done():
                         answer.set_result(verdict)
@@ -123,8 +134,7 @@ class Batcher:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        count = self.settings.workers or min(os.cpu_count() or 1, 4)
-        workers = await asyncio.gather(*(self._started_worker() for _ in range(count)))
+        workers = await asyncio.gather(*(self._started_worker() for _ in range(self.workers)))
         feeders = [asyncio.create_task(self._feed(worker)) for worker in workers]
         try:
             yield

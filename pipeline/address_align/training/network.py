@@ -69,14 +69,14 @@ class CrossEncoder(nn.Module):
 
     def forward(self, tokens: torch.Tensor, agreement: torch.Tensor) -> torch.Tensor:
         side = tokens[..., -1:]
-        first, second = (side == 1).float(), (side == 2).float()
-        present = first + second
         x = self.characters(tokens[..., 0])
+        first, second = (side == 1).to(x.dtype), (side == 2).to(x.dtype)
+        present = first + second
         for channel in range(len(CHANNELS)):
             x = x + self.channels(tokens[..., channel + 1] + self.offsets[channel])
         x = x * present
         padded = functional.pad(x, (0, 0, 1, 1))
-        states = self.states(agreement + self.state_offsets).sum(1) + self.tallies(tallies(tokens))
+        states = self.states(agreement + self.state_offsets).sum(1) + self.tallies(tallies(tokens).to(x.dtype))
         x = x + self.neighbours(torch.cat([padded[:, :-2], x, padded[:, 2:]], -1)).relu() + 0.3 * states[:, None]
         hidden = (present - 1) * 1e4
         for layer in self.layers:

@@ -2,9 +2,9 @@
 
 import logging
 import warnings
+from copy import deepcopy
 from pathlib import Path
 
-import onnx
 import safetensors.torch
 import torch
 from torch import nn
@@ -13,7 +13,6 @@ from address_align.address.traits import Agreement
 from address_align.scoring.encoding import CHANNELS
 from address_align.scoring.lexicon import Lexicon
 from address_align.scoring.model import GRAPHS, WEIGHTS, Manifest, Model, write_lexicon
-from address_align.scoring.session import onnxruntime
 from address_align.training.network import CrossEncoder
 
 
@@ -23,7 +22,7 @@ class _Probabilities(nn.Module):
         self.network = network
 
     def forward(self, tokens: torch.Tensor, agreement: torch.Tensor) -> torch.Tensor:
-        return self.network(tokens, agreement).softmax(-1)
+        return self.network(tokens, agreement).float().softmax(-1)
 
 
 def _write_graph(network: CrossEncoder, path: Path) -> None:
@@ -46,18 +45,9 @@ def _write_graph(network: CrossEncoder, path: Path) -> None:
     program.save(path, external_data=False)
 
 
-def _write_half_precision(graph: Path, path: Path) -> None:
-    onnxruntime()
-    from onnxruntime.transformers.onnx_model import OnnxModel
-
-    model = OnnxModel(onnx.load(graph))
-    model.convert_float_to_float16(keep_io_types=True, use_symbolic_shape_infer=False)
-    model.save_model_to_file(str(path))
-
-
 def save_network(network: CrossEncoder, lexicon: Lexicon, folder: Path) -> None:
     _write_graph(network, folder / GRAPHS["fp32"])
-    _write_half_precision(folder / GRAPHS["fp32"], folder / GRAPHS["fp16"])
+    _write_graph(deepcopy(network).half(), folder / GRAPHS["fp16"])
     (folder / WEIGHTS).write_bytes(safetensors.torch.save(network.state_dict()))
     write_lexicon(folder, lexicon)
     shape = {"width": network.characters.embedding_dim, "layers": len(network.layers)}
