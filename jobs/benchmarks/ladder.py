@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import pyarrow as pa
 import torch
 import transformers
@@ -29,8 +30,8 @@ _PAIRS = 20_000
 
 def _bert(device: str) -> Step:
     """MGeo's size and vocabulary with random weights, which take as long as trained ones."""
-    network = transformers.BertForSequenceClassification(transformers.BertConfig(vocab_size=21_128, num_labels=3))
-    network.eval().to(device)  # type: ignore[arg-type]
+    network = transformers.BertForSequenceClassification(transformers.BertConfig(vocab_size=21_128))
+    network.eval().to(device)
 
     def one(a: str, b: str) -> np.ndarray:
         ids = torch.tensor([[ord(letter) % 21_128 for letter in f"{a}|{b}".ljust(_BERT_LENGTH, "\0")[:_BERT_LENGTH]]])
@@ -63,8 +64,6 @@ def _static_int8(model: Model, pairs: pa.Table) -> Model:
     class Calibration(CalibrationDataReader):
         def get_next(self) -> dict[str, np.ndarray] | None:
             return next(feeds, None)
-
-    import onnx
 
     graph = onnx.load_from_string(model.graph)
     weights = {weight.name for weight in graph.graph.initializer}

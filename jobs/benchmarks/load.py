@@ -101,9 +101,7 @@ def measure(pairs: pa.Table, settings: Settings, seconds: float) -> None:
     requests = cycle([head % len(body) + body for body in bodies])
     with _server([sys.executable, "-c", _EMPTY_ROUTE], next(requests)) as port:
         empty, _, _ = uvloop.run(_load(port, requests, 48, seconds))
-    print(
-        f"\nalign serve on {len(pairs):,} pairs, cache off; an empty FastAPI route answers {empty:,.0f} requests a second"
-    )
+    print(f"\nalign serve on {len(pairs):,} pairs, cache off; an empty FastAPI route answers {empty:,.0f} a second")
     print("connections  requests a second  of the empty route  median ms  P99 ms")
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "c.toml").write_text(f'cache_pairs = 0\nlevel = "{settings.level}"')

@@ -84,7 +84,8 @@ def measure(addresses: pa.ChunkedArray, settings: Settings, peer: str | None, sc
     print(f"{'whole':<16}{full.seconds:8.1f} {full.gib:6.2f} {night.seconds:9.1f}")
     print(f"the driver's peak: {full.driver_gib:.2f} GiB, and {night.driver_gib:.2f} with 1% new")
     for name, other in peers.items():
-        ratios = f"{full.seconds / other.seconds:.1f} times its seconds, {full.gib / max(other.gib, 0.01):.1f} times its memory"
+        seconds, memory = full.seconds / other.seconds, full.gib / max(other.gib, 0.01)
+        ratios = f"{seconds:.1f} times its seconds and {memory:.1f} times its memory"
         print(f"{name}: {other.seconds:.1f} s and {other.gib:.2f} GiB; the whole run takes {ratios}")
     eve, tonight, afresh = (_members(scratch / name) for name in ("eve", "night", "full"))
     untouched = eve.members == tonight.members[eve.index]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from address_align import AlignError, InputError
+from address_align import InputError
 from address_align.scoring.model import Model
 from address_align.scoring.predictor import Predictor
 from address_align.scoring.screen import screen_texts
