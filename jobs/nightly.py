@@ -17,11 +17,40 @@ from pathlib import Path
 from address_align import AlignError
 from address_align.tables.folder import read_run
 from address_align.tables.location import Location
+from address_align.tables.locks import locked
+from address_align.tables.workspace import WORK
+
+_DATE = r"\d{4}-\d\d-\d\d"
 
 
 def whole_nights(root: Location) -> list[str]:
-    dated = (entry.base_name for entry in root.entries() if re.fullmatch(r"\d{4}-\d\d-\d\d", entry.base_name))
+    dated = (entry.base_name for entry in root.entries() if re.fullmatch(_DATE, entry.base_name))
     return sorted(name for name in dated if read_run(root / name))
+
+
+def run_night(root: Location, night: str, flags: list[str]) -> int:
+    nights = whole_nights(root)
+    if night in nights:
+        print(f"{root / night} is already whole.")
+        return 0
+    if nights and nights[-1] > night:
+        raise AlignError(f"{nights[-1]} has already run, and ids only go forward. Give a later --night.")
+    previous = ["--previous", str(root / nights[-1])] if nights and "--fresh" not in flags else []
+    align = Path(sys.executable).with_name("align")
+    run = subprocess.Popen([align, "run", "--output", str(root / night), *previous, *flags])
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: run.terminate())
+    return run.wait()
+
+
+def prune(root: Location, keep: int) -> None:
+    """Remove older nights, and the work of those that never finished."""
+    for old in whole_nights(root)[:-keep]:
+        (root / old / "run.json").remove()  # First, so that a half-removed night is not taken for a whole one.
+        (root / old).remove()
+    for name in (entry.base_name for entry in root.entries()):
+        if re.fullmatch(rf"\.{_DATE}\.work", name) or (re.fullmatch(_DATE, name) and (root / name / WORK).exists()):
+            (root / name / WORK if read_run(root / name) else root / name).remove()
 
 
 def main() -> int:
@@ -30,23 +59,12 @@ def main() -> int:
     parser.add_argument("--night", type=date.fromisoformat, default=date.today(), help="default: today")
     parser.add_argument("--keep", type=int, default=0, help="remove all but this many whole nights; default: keep all")
     options, flags = parser.parse_known_args()
-    root, night = Location.of(options.root), options.night.isoformat()
-    nights = whole_nights(root)
-    if night in nights:
-        print(f"{root / night} is already whole.")
-        return 0
-    if nights and nights[-1] > night:
-        parser.error(f"{nights[-1]} has already run, and ids only go forward. Give a later --night.")
-    previous = ["--previous", str(root / nights[-1])] if nights else []
-    align = Path(sys.executable).with_name("align")
-    run = subprocess.Popen([align, "run", "--output", str(root / night), *previous, *flags])
-    signal.signal(signal.SIGTERM, lambda *_: run.terminate())
-    signal.signal(signal.SIGINT, lambda *_: run.terminate())
-    if run.wait() == 0 and options.keep > 0:
-        for old in whole_nights(root)[: -options.keep]:
-            (root / old / "run.json").remove()  # First, so that a half-removed night is not taken for a whole one.
-            (root / old).remove()
-    return run.returncode
+    root = Location.of(options.root).make_folder()
+    with locked(root / "_lock", root):  # Two nights at once would both go on from the same one.
+        code = run_night(root, options.night.isoformat(), flags)
+        if code == 0 and options.keep > 0:
+            prune(root, options.keep)
+    return code
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import nbformat
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from nbclient import NotebookClient
 
@@ -66,6 +68,19 @@ def test_another_threshold_scores_nothing_and_keeps_ids(usual):
     assert strict.run["stages"]["score"]["pairs_by_model"] == 0
     assert set(strict.records.entity_id) > set(usual.records.entity_id)
     assert Result(usual.path).run == usual.run
+
+
+def test_another_threshold_leaves_the_columns_alone(tmp_path):
+    table = pa.table(
+        {"address": pa.array(["杭州市文三路9号", "不详"], pa.string_view()), "n": [1234567890123456789, None]}
+    )
+    again = dedupe(table).with_threshold(0.9, output=tmp_path)
+    assert pq.read_table(again.path / "records")["n"].to_pylist() == [1234567890123456789, None]
+
+
+def test_a_result_of_numbered_columns_opens_in_pandas(tmp_path):
+    dedupe(pd.DataFrame([[7, "杭州市文三路9号"]]), address_column="1", output=tmp_path)
+    assert pd.read_parquet(tmp_path / "records").entity_size.tolist() == [1]
 
 
 def test_the_html_summary_is_escaped(usual):

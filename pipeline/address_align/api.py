@@ -23,7 +23,7 @@ from address_align.flows.runtime import ensure_ray
 from address_align.report.page import REPORT, render
 from address_align.result import LinkResult, Result
 from address_align.scoring.model import Model
-from address_align.settings import Settings, load_settings
+from address_align.settings import OF_OTHER_COMMANDS, Settings, load_settings
 from address_align.tables import folder
 from address_align.tables.columns import AddressColumns, ColumnCheck
 from address_align.tables.copies import check_size, write_copy
@@ -61,6 +61,8 @@ def _as_arrow(frame: pd.DataFrame, kept: bool) -> pa.Table:
 def open_source(data: Any, settings: Settings) -> Source:
     if data is None:
         raise InputError("No input was given. Pass --input, or set input in the config.")
+    if isinstance(data, Source):
+        return data
     if isinstance(data, str | Path):
         return from_path(str(data), settings)
     if isinstance(data, pd.DataFrame):
@@ -92,10 +94,12 @@ def _job(work: Workspace, model: Model, settings: Settings, *sources: Source) ->
     from address_align.flows.engine import engine
     from address_align.flows.job import Job
 
-    with engine(settings, Progress()) as on_ray:
-        yield Job(on_ray, work, model, settings, sum(source.rows for source in sources))
-    for source in sources:
-        source.confirm_unchanged()
+    try:
+        with engine(settings, Progress()) as on_ray:
+            yield Job(on_ray, work, model, settings, sum(source.rows for source in sources))
+    finally:  # A changed input is also the true cause of any failure to read it.
+        for source in sources:
+            source.confirm_unchanged()
     work.confirm_lock()
 
 
@@ -112,7 +116,7 @@ def _describer(command: str, source: Source, columns: AddressColumns, output: Lo
         facts: dict[str, Any] = {
             "command": command,
             "version": version("address-align"),
-            "settings": job.settings.model_dump() | used,
+            "settings": job.settings.model_dump(exclude=OF_OTHER_COMMANDS) | used,
         }
         facts |= outcome | {"model_fingerprint": job.model.fingerprint, "device": asdict(job.devices)}
         facts |= {"stages": job.engine.progress.stages, "seconds": round(time.perf_counter() - started, 2)}

@@ -1,6 +1,7 @@
 """The `align` command. Each command imports what it needs, so that help and usage errors are quick."""
 
 import errno
+import io
 import os
 import signal
 import sys
@@ -273,6 +274,8 @@ def _stop(*_: object) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A scheduler's locale may not have Chinese.
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
     try:

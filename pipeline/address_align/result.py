@@ -18,7 +18,9 @@ from address_align.summary import summary
 from address_align.tables.columns import AddressColumns
 from address_align.tables.folder import read_run
 from address_align.tables.location import Location
+from address_align.tables.parquet import open_parquet
 from address_align.tables.results import LINK_COLUMNS, RECORD_COLUMNS
+from address_align.tables.source import Source, stamp
 
 
 class _Folder:
@@ -125,7 +127,11 @@ class Result(_Folder):
 
         changed = {"threshold": threshold, "output": output, "previous": self.path, "fresh": False}
         settings = self.run["settings"] | changed | ({} if self._overrides is None else {"overrides": self._overrides})
-        return dedupe(self.records.drop(columns=list(map(self._named, RECORD_COLUMNS))), **settings)
+        if self._frame is not None:
+            return dedupe(self._frame, **settings)
+        files = sorted((self._location.at(file.path) for file in (self._location / "records").entries()), key=str)
+        rows = open_parquet(files, [{}] * len(files), leave_out=list(map(self._named, RECORD_COLUMNS)))
+        return dedupe(Source(settings["input"], *rows, files, list(map(stamp, files))), **settings)
 
 
 class LinkResult(_Folder):

@@ -9,6 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from address_align.errors import InputError
 
+# What `align run` and `align link` do not read.
+OF_OTHER_COMMANDS = {
+    "a_column", "b_column", "label_column", "truth_column", "precision", "teacher", "addresses", "from_scratch",
+    "epochs", "labels", "host", "port", "wait_ms", "queue_pairs", "cache_pairs",
+}  # fmt: skip
+
 
 class Settings(BaseModel):
     """conf/default.toml explains each."""

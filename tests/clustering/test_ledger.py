@@ -75,6 +75,14 @@ def test_addresses_that_return_do_not_take_the_id_from_those_that_stayed():
     assert nights.run("a", "bbbb")[0] == own
 
 
+def test_a_text_that_was_absent_during_a_split_does_not_carry_the_id_to_the_other_part():
+    nights = Nights()
+    nights.run("aaabc")
+    large, small = nights.run("aaa", "b")
+    nights.run("b")
+    assert (nights.run("bc"), nights.run("aaa", "bc")) == ([small], [large, small])
+
+
 @st.composite
 def night(draw):
     homes = draw(st.dictionaries(st.sampled_from("abcdefgh"), st.tuples(st.integers(0, 4), st.integers(1, 3))))

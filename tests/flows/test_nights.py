@@ -81,9 +81,9 @@ def test_stale_work_is_never_resumed(sample, tmp_path, monkeypatch, change, resu
 def test_the_nightly_job_carries_ids_between_dated_folders(job, sample_path, tmp_path, usual):
     shutil.copytree(usual.path, tmp_path / "2026-01-01")
     shutil.copytree(usual.path, tmp_path / "2026-01-02")
-    (tmp_path / "2026-01-03").mkdir()
+    (tmp_path / ".2026-01-03.work").mkdir()
     job(
         "nightly", "--root", tmp_path, "--night", "2026-01-04", "--keep", 2, "--input", sample_path, "--id-column", "id"
     )
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["2026-01-02", "2026-01-03", "2026-01-04"]
+    assert sorted(path.name for path in tmp_path.iterdir() if path.is_dir()) == ["2026-01-02", "2026-01-04"]
     assert pd.read_parquet(tmp_path / "2026-01-04/changes").empty

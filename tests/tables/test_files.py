@@ -109,6 +109,17 @@ def test_parquet_files_that_differ_slightly_and_hive_keys(tmp_path):
     ]  # fmt: skip
 
 
+def test_a_stored_column_beats_its_folders_name_and_long_ids_are_not_rounded(tmp_path):
+    for name, code in (("a", 1234567890123456789), ("b", 1.5)):
+        pq.write_table(pa.table({"city": ["宁波市"], "code": [code]}), saved(tmp_path / f"city=hz/{name}.parquet", b""))
+    assert read(tmp_path) == [{"city": "宁波市", "code": code} for code in ("1234567890123456789", "1.5")]
+
+
+def test_a_row_that_holds_a_usual_name_is_no_header_and_cells_keep_their_spaces(tmp_path):
+    path = saved(tmp_path / "a.csv", ",类型,地址\n0,收货地址, 杭州\n")
+    assert read(path) == [{"column_1": "0", "类型": "收货地址", "地址": " 杭州"}]
+
+
 def test_csv_files_in_a_folder_join_whatever_their_capitals(tmp_path):
     saved(tmp_path / "city=杭州/a.csv", "ID,address\n1,甲")
     saved(tmp_path / "city=南京/b.csv", "Address;id\n乙;2".encode("gb18030"))

@@ -38,9 +38,11 @@ def test_a_users_file_in_an_earlier_result_is_kept(tmp_path, output, monkeypatch
     if not exchange:
         monkeypatch.setattr(swap, "_exchanged", lambda *_: False)
     publish(output, 1)
-    (tmp_path / "out/notes.txt").write_text("mine")
+    (tmp_path / "out/records.csv").write_text("mine")
+    (tmp_path / "out").chmod(0o700)
     publish(output, 2)
-    assert (read_run(output)["rows"], (tmp_path / "out/notes.txt").read_text()) == (2, "mine")
+    assert (read_run(output)["rows"], (tmp_path / "out/records.csv").read_text()) == (2, "mine")
+    assert (tmp_path / "out").stat().st_mode & 0o777 == 0o700
     assert list(tmp_path.iterdir()) == [tmp_path / "out"]
 
 

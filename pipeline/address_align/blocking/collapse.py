@@ -73,7 +73,3 @@ class Places:
         leader[place[spelt[best]]] = spelt[best]
         others = np.delete(spelt, best)
         return cls(key, text[leader], rows[leader], mark, text, place, row_mark, text[others], place[others])
-
-    @property
-    def of_row(self) -> np.ndarray:
-        return self.mark_place[self.row_mark]

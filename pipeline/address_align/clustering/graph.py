@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from address_align.address.places import RULE_COLUMNS
 from address_align.address.rules import is_conflict
 from address_align.address.traits import Traits
-from address_align.arrays import first_of_each, rows_by_group, spans
+from address_align.arrays import find, first_of_each, rows_by_group, spans
 from address_align.clustering.merging import Nodes, Outcome, PairTest, components, follow_edges
 from address_align.clustering.overrides import NO_GROUP, pair_codes
 from address_align.scoring.screen import verdicts
@@ -61,7 +61,7 @@ class Graph:
         return graphs
 
     def _ruled_apart(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return np.isin(pair_codes(self.group[a], self.group[b]), self.apart)
+        return find(self.apart, pair_codes(self.group[a], self.group[b])) >= 0
 
     def _overruled(self, conflict: PairTest) -> PairTest:
         """A group conflicts with a place only if all its members do, and with the groups that it was ruled out of."""

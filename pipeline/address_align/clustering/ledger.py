@@ -163,17 +163,20 @@ def carry_ids(ledger: Ledger, tonight: Tonight, likeness: Likeness) -> tuple[np.
         current,
         live,
         text,
-        *_marks(claims, tonight, taken, current),
+        *_marks(claims, tonight, taken, heir, current),
     )
     return after.id[taken], after, _changes(claims, after, taken, heir)
 
 
 def _marks(
-    claims: _Claims, tonight: Tonight, taken: np.ndarray, current: np.ndarray
+    claims: _Claims, tonight: Tonight, taken: np.ndarray, heir: np.ndarray, current: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     ledger, known, origin = claims.ledger, claims.known >= 0, taken[tonight.entity]
     origin[known] = np.where(current[claims.origin] == origin[known], claims.origin, origin[known])
-    absent = np.ones(len(ledger.mark), bool)
+    # Nobody can tell which part of a split the absent texts belong to, so they are forgotten.
+    source, split = ledger.current[claims.origin], np.zeros(len(ledger.id), bool)
+    split[source[claims.entity != heir[source]]] = True
+    absent = ~split[ledger.current[ledger.origin]]
     absent[claims.known[known]] = False
     marks = np.concatenate([tonight.mark, ledger.mark[absent]])
     order = np.argsort(marks, kind="stable")

@@ -20,7 +20,7 @@ from address_align.linking.choice import Matches, Register, Steps, best_and_riva
 from address_align.scoring.decision import RELATED, SAME
 from address_align.settings import Settings
 from address_align.tables import results
-from address_align.tables.columns import AddressColumns
+from address_align.tables.columns import AddressColumns, plain_type
 from address_align.tables.location import Location
 from address_align.tables.shuffle import Files
 from address_align.tables.source import Chunk, Source
@@ -109,7 +109,7 @@ def _send_ids(
     chunk: Chunk, column: str, rows: np.ndarray, asker: np.ndarray, part: np.ndarray, ids: Files, count: int
 ) -> None:
     values = pa.concat_tables(chunk.read([column]))[column]
-    values = values.cast(results.id_type(values.type)).take(rows - chunk.first_row)
+    values = values.cast(plain_type(values.type)).take(rows - chunk.first_row)
     ids.scatter(chunk.number, pa.table({"row": asker, "id": values}), part, count)
 
 
@@ -135,7 +135,7 @@ def _write(
                 partial(_send_ids, chunk, columns.id, row[own], own, source.chunk_of(own), ids, len(source.chunks))
                 for chunk, own in zip(known.chunks, askers, strict=True)
             )
-        kind = pa.int64() if columns.id is None else results.id_type(known.schema.field(columns.id).type)
+        kind = pa.int64() if columns.id is None else plain_type(known.schema.field(columns.id).type)
         schema = results.links_schema(source.schema, kind, job.settings.column_prefix)
         to.make_folder()
         job.engine.run(

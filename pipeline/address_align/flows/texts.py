@@ -53,7 +53,7 @@ def read(job: Job, *tables: tuple[Source, AddressColumns]) -> list[Rows]:
             raw, hashes = (job.scratch(name, len(source.chunks)) for name in ("raw", "hashes"))
             job.engine.read(partial(_read, chunk, columns, raw, hashes, job.partitions) for chunk in source.chunks)
             text_hashes, id_hashes = (column.to_numpy() for column in hashes.collect().columns)
-            found.append(Rows(row_keys(source, columns, text_hashes, id_hashes), text_hashes, raw))
+            found.append(Rows(row_keys(source, columns, id_hashes), text_hashes, raw))
             job.depend_on(text_hashes, id_hashes)
         counts["rows"] = sum(source.rows for source, _ in tables)
     return found

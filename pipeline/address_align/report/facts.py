@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from address_align.address.normalise import clean
+from address_align.address.parser import MAX_LENGTH
 from address_align.tables.columns import AddressColumns
 from address_align.tables.location import Location
 
 _ENTITIES, _MEMBERS, _DOUBTFUL, _CHANGES, _VAGUE = 100, 12, 300, 200, 30
 _VAGUE_ROWS_READ = 20_000
-_LONGEST_TEXT = 300
 _SIZE_STEPS = np.array([1, 2, 3, 4, 6, 11, 21, 51, 101, 1001])
 _SCORE_BARS = 20
 
@@ -36,7 +36,7 @@ def _least(kept: pa.Table | None, more: pa.Table, count: int, rank: Callable[[pa
 
 def _rows(table: pa.Table | None) -> list[dict[str, Any]]:
     def short(value: Any) -> Any:
-        return value[:_LONGEST_TEXT] if isinstance(value, str) else value
+        return value[:MAX_LENGTH] if isinstance(value, str) else value
 
     return [{name: short(value) for name, value in row.items()} for row in (table.to_pylist() if table else [])]
 
@@ -89,14 +89,14 @@ def _pairs(folder: Location, threshold: float, shown: list[str]) -> dict[str, An
     }
 
 
-def _vague(folder: Location, settings: dict[str, Any]) -> list[tuple[str, int]]:
-    columns, vague = (
-        AddressColumns(settings["address_column"], None),
-        pc.field(settings["column_prefix"] + "address_status") == "vague",
-    )
-    rows = _table(folder, "records").head(_VAGUE_ROWS_READ, columns=columns.names, filter=vague, fragment_readahead=1)
-    commonest = Counter(columns.addresses(rows).to_pylist()).most_common(_VAGUE)
-    return [(clean(text)[:_LONGEST_TEXT], count) for text, count in commonest]
+def _vague(folder: Location, settings: dict[str, Any], rows: int) -> list[tuple[str, int]]:
+    columns, status = AddressColumns(settings["address_column"], None), settings["column_prefix"] + "address_status"
+    texts: list[str] = []
+    for some in _batches(_table(folder, "records"), [*columns.names, status]):
+        if len(texts) >= rows:
+            break
+        texts += columns.addresses(some).filter(pc.equal(some[status], "vague"))[: rows - len(texts)].to_pylist()
+    return [(clean(text)[:MAX_LENGTH], count) for text, count in Counter(texts).most_common(_VAGUE)]
 
 
 def _changes(folder: Location) -> list[dict[str, Any]]:
@@ -110,13 +110,13 @@ def _changes(folder: Location) -> list[dict[str, Any]]:
 
 
 def gather(folder: Location, run: dict[str, Any]) -> dict[str, Any]:
-    entities = _entities(folder, run)
+    entities, vague = _entities(folder, run), min(run["statuses"]["vague"], _VAGUE_ROWS_READ)
     shown = [entity["entity_id"] for entity in entities["largest"] + entities["weakest"]]
     return {
-        "run": {name: value for name, value in run.items() if name != "state"},
+        "run": {name: value for name, value in run.items() if name not in ("state", "format", "format_version")},
         **entities,
         **_pairs(folder, run["settings"]["threshold"], shown),
-        "vague": _vague(folder, run["settings"]),
-        "vague_read": min(run["statuses"]["vague"], _VAGUE_ROWS_READ),
+        "vague": _vague(folder, run["settings"], vague),
+        "vague_read": vague,
         "changes": _changes(folder) if run["previous"] else [],
     }

@@ -93,12 +93,8 @@ class Batcher:
         self.queue.append((pair, answer))
         return answer
 
-    async def _started_worker(self) -> ProcessPoolExecutor:
-        worker = ProcessPoolExecutor(
-            1, multiprocessing.get_context("spawn"), _Worker.start, (self.model, self.settings)
-        )
-        await asyncio.wrap_future(worker.submit(int))
-        return worker
+    def _worker(self) -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _Worker.start, (self.model, self.settings))
 
     async def _next_batch(self) -> list[tuple[Pair, asyncio.Future[Verdict]]]:
         while not self.queue:
@@ -122,7 +118,7 @@ class Batcher:
                     for answer in (answer for answer in answers if not answer.done()):
                         # Only its type: the message may quote an address.
                         answer.set_exception(Unavailable(f"Scoring failed ({type(error).__name__}). Send it again."))
-                    worker = await self._started_worker() if isinstance(error, BrokenProcessPool) else worker
+                    worker = self._worker() if isinstance(error, BrokenProcessPool) else worker
                     continue
                 finally:
                     self.scoring -= len(pairs)
@@ -134,7 +130,10 @@ class Batcher:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        workers = await asyncio.gather(*(self._started_worker() for _ in range(self.workers)))
+        workers = [self._worker() for _ in range(self.workers)]
+        await asyncio.gather(
+            *(asyncio.wrap_future(worker.submit(int)) for worker in workers)
+        )  # until they have started
         feeders = [asyncio.create_task(self._feed(worker)) for worker in workers]
         try:
             yield

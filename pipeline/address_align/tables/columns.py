@@ -34,16 +34,18 @@ def expected_names(settings: Settings) -> set[str]:
     return _USUAL_NAMES | set(map(plain_name, named))
 
 
-def _plain(kind: pa.DataType) -> pa.DataType:
-    return kind.value_type if pa.types.is_dictionary(kind) else kind
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """Without the encodings that many Arrow kernels lack."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return pa.string() if pa.types.is_string_view(kind) else kind
 
 
 def _is_text(kind: pa.DataType) -> bool:
-    return _plain(kind) in (pa.string(), pa.large_string(), pa.string_view(), pa.null())
+    return plain_type(kind) in (pa.string(), pa.large_string(), pa.null())
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return column.cast(_plain(column.type)).cast(pa.large_string())
+    return column.cast(plain_type(column.type)).cast(pa.large_string())
 
 
 class ColumnCheck:
@@ -76,7 +78,7 @@ class ColumnCheck:
         name = self.present(name, flag)
         column = self.schema.field(name).type if name in self.schema.names else pa.null()
         # pandas types a column of nothing as float, so an empty table passes whatever it says.
-        if self.rows and not _is_text(column) and not (integers_too and pa.types.is_integer(_plain(column))):
+        if self.rows and not _is_text(column) and not (integers_too and pa.types.is_integer(plain_type(column))):
             wanted = "text or integers" if integers_too else "text"
             self.problems.append(f"Column {name!r} holds {column}, not {wanted}; cast it, or give {flag} another.")
         return name

@@ -63,8 +63,12 @@ def read_delimited(file: Location, settings: Settings) -> pa.Table:
     """Every cell is text, so ids and postcodes keep their zeros and digits."""
     text, expected = _lines(file, settings.encoding), expected_names(settings)
     csv.field_size_limit(max(csv.field_size_limit(), MOST_TEXT_BYTES))
-    separator = _separator(list(islice(text(), HEADER_WITHIN)), expected)
-    reader = csv.reader(text(), delimiter=separator, strict=True, skipinitialspace=True)
+    top = list(islice(text(), HEADER_WITHIN))
+    separator = _separator(top, expected)
+    # A space after a separator is the cell's own, unless the header has them too.
+    cells = list(csv.reader(top, delimiter=separator))
+    spaced = any(cell.startswith(" ") for row in cells[named_header(cells, expected) or 0 :][:1] for cell in row[1:])
+    reader = csv.reader(text(), delimiter=separator, strict=True, skipinitialspace=spaced)
 
     def rows() -> Iterator[Row]:
         line = 0
@@ -132,6 +136,8 @@ def read_workbook(file: Location, settings: Settings) -> pa.Table:
 
     with file.reader() as content, warnings.catch_warnings(action="ignore"):
         try:
+            if not content.size():
+                raise InputError(f"{file} is empty. Save it again.")
             if sum(member.file_size for member in zipfile.ZipFile(content).infolist()) > MOST_WORKBOOK_BYTES:
                 raise too_large(f"{file}, unpacked,", MOST_WORKBOOK_BYTES)
             book = openpyxl.load_workbook(content, read_only=True, data_only=True)

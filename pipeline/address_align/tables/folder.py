@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -19,10 +19,7 @@ from address_align.tables.workspace import WORK, Workspace, workspace
 FORMAT = "address-align result"
 FORMAT_VERSION = 1
 STATE = "_state"
-_OURS = {
-    "records", "entities", "pairs", "changes", "aliases", "links", STATE, "run.json", "report.html",
-    "records.csv", "records.xlsx", "links.csv", "links.xlsx",
-}  # fmt: skip
+_OURS = {"records", "entities", "pairs", "changes", "aliases", "links", STATE, "run.json", "report.html"}
 
 
 def glob_base(location: Location) -> Location:
@@ -49,7 +46,7 @@ def read_run(folder: Location) -> dict[str, Any] | None:
         run = json.loads((folder / "run.json").read_text()) if (folder / "run.json").is_file() else None
     except ValueError:
         return None
-    if not isinstance(run, dict) or run.get("format") != FORMAT:
+    if not isinstance(run, dict) or run.get("format") != FORMAT or not isinstance(run.get("format_version"), int):
         return None
     if run["format_version"] > FORMAT_VERSION:
         raise InputError(f"{folder} was written by a newer address-align. Upgrade, or choose another --output.")
@@ -100,6 +97,8 @@ def building_result(output: Location, command: str, inputs: Sequence[Location]) 
         check_output(output, command, inputs)  # Another run may have ended while this one waited.
         if not output.is_local:
             _clear(output)
+        elif output.exists():
+            shutil.copymode(output.path, work.folder.path)
         fresh = work.new_folder("result") if output.is_local else output
         try:
             yield work, fresh
@@ -109,21 +108,30 @@ def building_result(output: Location, command: str, inputs: Sequence[Location]) 
                 _clear(output)
             raise
         if output.is_local:
-            _keep_users_files(Path(output.path), Path(fresh.path))
+            _keep_users_files(Path(output.path), Path(fresh.path), read_run(output) or {})
             swap_in(Path(fresh.path), Path(output.path))
 
 
 def _clear(output: Location) -> None:
     """The tables of an unfinished result in S3."""
     for entry in sorted(output.entries(), key=lambda entry: entry.base_name != "run.json"):
-        if entry.base_name in _OURS:
+        if entry.base_name in _OURS or PurePosixPath(entry.base_name).stem in _OURS:
             (output / entry.base_name).remove()
 
 
-def _keep_users_files(earlier: Path, fresh: Path) -> None:
-    for entry in earlier.iterdir() if earlier.exists() else ():
-        if entry.name in _OURS:
+def _keep_users_files(earlier: Path, fresh: Path, run: dict[str, Any]) -> None:
+    """And the folder's permissions, which may be what keeps its addresses private."""
+    if not earlier.exists():
+        return
+    with suppress(PermissionError, LookupError):
+        shutil.chown(fresh, group=earlier.stat().st_gid)
+    shutil.copymode(earlier, fresh)
+    copies = {f"{table}.{run.get('settings', {}).get('output_format')}" for table in ("records", "links")}
+    for entry in earlier.iterdir():
+        if entry.name in _OURS | copies:
             continue
+        if (fresh / entry.name).exists():
+            raise InputError(f"{entry} is your own file, and would be written over. Move it, and run again.")
         if entry.is_dir() and not entry.is_symlink():
             shutil.copytree(entry, fresh / entry.name, symlinks=True)
         else:

@@ -1,13 +1,14 @@
 """Parquet files as pieces that workers read by themselves."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from address_align.errors import InputError
+from address_align.errors import AlignError, InputError
+from address_align.tables.columns import plain_type
 from address_align.tables.location import Location
 from address_align.tables.source import BATCH_ROWS
 
@@ -17,6 +18,8 @@ def _reading(path: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError) as error:
+        if "AWS Error" in str(error):  # The file may be sound, and a scheduler should try again.
+            raise AlignError(f"Cannot read {path} ({error}). Run again, or check the credentials.") from None
         cause = str(error).strip().splitlines()[0].rpartition("': ")[2].rstrip(".")
         raise InputError(
             f"Cannot read {path} as Parquet ({cause}). Copy it again, or end its name in .csv, .tsv, .jsonl or .xlsx "
@@ -53,9 +56,9 @@ def _pieces(fragment: ds.ParquetFileFragment, schema: pa.Schema) -> Iterator[Par
 
 def _unified(fields: list[pa.Field]) -> pa.Field:
     """One column as several files type it. Numbers in one file and text in another are text."""
-    kinds = {field.type.value_type if pa.types.is_dictionary(field.type) else field.type for field in fields}
-    texts = {pa.string(), pa.large_string(), pa.string_view()}
-    if len({field.type for field in fields}) > 1 and kinds & texts:
+    kinds = {plain_type(field.type) for field in fields}
+    would_round = kinds & {pa.int64(), pa.uint64()} and any(map(pa.types.is_floating, kinds))
+    if len({field.type for field in fields}) > 1 and (kinds & {pa.string(), pa.large_string()} or would_round):
         return pa.field(fields[0].name, pa.large_string())
     try:
         return pa.unify_schemas([pa.schema([field]) for field in fields], promote_options="permissive").field(0)
@@ -64,20 +67,25 @@ def _unified(fields: list[pa.Field]) -> pa.Field:
         raise InputError(f"Column {fields[0].name!r} holds {found} in different files. Give it one type.") from None
 
 
-def open_parquet(files: list[Location], keys: list[dict[str, str | None]]) -> tuple[pa.Schema, list[ParquetPiece]]:
+def open_parquet(
+    files: list[Location], keys: list[dict[str, str | None]], leave_out: Collection[str] = ()
+) -> tuple[pa.Schema, list[ParquetPiece]]:
     """`keys` are the columns that each file has from its folders' names."""
     fragments, fields = [], dict[str, list[pa.Field]]()
     for file, own in zip(files, keys, strict=True):
-        known = ds.scalar(True)
-        for name, value in own.items():
-            known &= ds.field(name).is_null() if value is None else ds.field(name) == value
         with _reading(str(file)):
-            fragments.append(ds.ParquetFileFormat().make_fragment(file.path, file.filesystem, known))
-            stored = fragments[-1].physical_schema
+            fragment = ds.ParquetFileFormat().make_fragment(file.path, file.filesystem)
+            stored, known = fragment.physical_schema, ds.scalar(True)
+            own = {name: value for name, value in own.items() if name not in stored.names}
+            for name, value in own.items():
+                known &= ds.field(name).is_null() if value is None else ds.field(name) == value
+            fragments.append(fragment.format.make_fragment(file.path, file.filesystem, known) if own else fragment)
+            fragments[-1].ensure_complete_metadata()
         if len(set(stored.names)) < len(stored):
             raise InputError(f"Two columns of {file} have one name. Rename one of them.")
-        for field in (*stored, *(pa.field(name, pa.string()) for name in own if name not in stored.names)):
-            fields.setdefault(field.name, []).append(field)
+        for field in (*stored, *(pa.field(name, pa.string()) for name in own)):
+            if field.name not in leave_out:
+                fields.setdefault(field.name, []).append(field)
     columns = [
         _unified(each) if len(each) == len(files) else _unified(each).with_nullable(True) for each in fields.values()
     ]

@@ -52,8 +52,16 @@ def entity_ids(ids: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(pa.binary(17), len(ids), [None, pa.py_buffer(letters)]).cast(pa.string())
 
 
+def _described(schema: pa.Schema, **changes: list) -> pa.Schema:
+    """With `changes` to what it tells pandas."""
+    pandas = schema.pandas_metadata or {"index_columns": [], "column_indexes": [], "columns": []}
+    return schema.with_metadata((schema.metadata or {}) | {b"pandas": json.dumps(pandas | changes).encode()})
+
+
 def with_added(schema: pa.Schema, columns: dict[str, pa.DataType], prefix: str) -> pa.Schema:
-    return pa.schema([*schema, *(pa.field(prefix + name, kind) for name, kind in columns.items())], schema.metadata)
+    added = pa.schema([*schema, *(pa.field(prefix + name, kind) for name, kind in columns.items())], schema.metadata)
+    # pandas would turn the added names into integers or tuples, if the input's labels were such.
+    return _described(added, column_indexes=[]) if schema.pandas_metadata else added
 
 
 def record_columns(ids: np.ndarray, size: np.ndarray, canonical: np.ndarray, status: np.ndarray) -> pa.Table:
@@ -110,21 +118,14 @@ def alias_rows(book: ledger.Ledger) -> pa.Table:
     return pa.table([entity_ids(book.id[merged]), entity_ids(book.id[book.current[merged]])], schema=ALIASES)
 
 
-def id_type(kind: pa.DataType) -> pa.DataType:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return pa.string() if pa.types.is_string_view(kind) else kind
-
-
 def links_schema(source: pa.Schema, ids: pa.DataType, prefix: str) -> pa.Schema:
     schema = with_added(source, dict(zip(LINK_COLUMNS, (ids, pa.float64(), pa.string()), strict=True)), prefix)
     if not pa.types.is_integer(ids):
         return schema
     # Untold, pandas reads integers beside nulls as floats, which hold 15 digits.
     name, nullable = prefix + LINK_COLUMNS[0], str(ids).replace("uint", "UInt").replace("int", "Int")
-    pandas = source.pandas_metadata or {"index_columns": [], "column_indexes": [], "columns": []}
     column = {"name": name, "field_name": name, "pandas_type": str(ids), "numpy_type": nullable, "metadata": None}
-    described = json.dumps(pandas | {"columns": [*pandas["columns"], column]})
-    return schema.with_metadata((source.metadata or {}) | {b"pandas": described.encode()})
+    return _described(schema, columns=[*(schema.pandas_metadata or {}).get("columns", []), column])
 
 
 def link_columns(ids: pa.Array, linked: np.ndarray, score: np.ndarray, relation: np.ndarray) -> pa.Table:

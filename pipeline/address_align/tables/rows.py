@@ -12,7 +12,9 @@ from address_align.tables.source import Chunk, Source
 
 def read_rows(chunk: Chunk, columns: AddressColumns) -> pa.Table:
     table = pa.concat_tables(chunk.read(columns.names))
-    texts, ids = columns.addresses(table), np.zeros(len(table), np.int64)
+    texts = columns.addresses(table)
+    hashes = digests(texts)
+    ids = mix(hashes, *(table[name].is_null().to_numpy() for name in columns.address))  # for want of an id column
     if columns.id is not None:
         values = as_text(table[columns.id])
         if values.null_count:
@@ -21,12 +23,11 @@ def read_rows(chunk: Chunk, columns: AddressColumns) -> pa.Table:
                 "Fill it in, or leave out --id-column."
             )
         ids = digests(pc.binary_replace_slice(values, 0, 0, "\0id\0"))
-    return pa.table({"text": texts, "text_hash": digests(texts), "id_hash": ids})
+    return pa.table({"text": texts, "text_hash": hashes, "id_hash": ids})
 
 
-def row_keys(source: Source, columns: AddressColumns, text_hashes: np.ndarray, id_hashes: np.ndarray) -> np.ndarray:
+def row_keys(source: Source, columns: AddressColumns, hashes: np.ndarray) -> np.ndarray:
     """A key that no other row has: from its id, or else from its text and how often that came before."""
-    hashes = text_hashes if columns.id is None else id_hashes
     order = np.argsort(hashes, kind="stable")
     occurrence = np.empty(len(order), np.int64)
     occurrence[order] = rank_in_run(starts_of_runs(hashes[order]))

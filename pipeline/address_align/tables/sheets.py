@@ -21,9 +21,10 @@ def _filled(row: Row) -> int:
 
 
 def named_header(rows: Sequence[Row], expected: Collection[str]) -> int | None:
-    """The fullest row with an expected name in it. A title may have one too: "Address, by customer"."""
+    """The first row with an expected name in it, unless that name alone is the title above a fuller one."""
     named = [n for n, row in enumerate(rows) if any(plain_name(str(cell)) in expected for cell in row)]
-    return max(named[:2], key=lambda n: _filled(rows[n]), default=None)
+    titled = len(named) > 1 and _filled(rows[named[0]]) == 1 < _filled(rows[named[1]])
+    return named[titled] if named else None
 
 
 def _as_text(value: Any) -> str | None:
@@ -47,7 +48,8 @@ def typed_column(values: Sequence[Any]) -> pa.Array:
 def joined(tables: Sequence[pa.Table]) -> pa.Table:
     """Tables one below the other. A column is found whatever its capitals, and is text where its types differ."""
     names: dict[str, str] = {}
-    if len({tuple(table.column_names) for table in tables}) > 1:
+    distinct = all(len(set(map(plain_name, table.column_names))) == table.num_columns for table in tables)
+    if distinct and len({tuple(table.column_names) for table in tables}) > 1:
         tables = [t.rename_columns([names.setdefault(plain_name(n), n) for n in t.column_names]) for t in tables]
     kinds: dict[str, set[pa.DataType]] = {}
     for field in chain.from_iterable(table.schema for table in tables):
