@@ -54,6 +54,7 @@ TOWER = "武汉市建设大道568号国贸大厦"
         ("济宁市薛口建材市场包钢路38号", "济宁市薛口建材市场", "other_number", "model"),
         ("深圳市爱国路13号水库新村138号301", "深圳市爱国路13号水库新村251号", "other_door", "other_building"),
         (f"{TOWER}A栋、B栋B栋702", f"{TOWER}B座702室", "equal", "equal"),
+        ("昌吉市军户农场二连", "昌吉市军户农场十二连", "other_name", "other_name"),
         (f"{TOWER}仓库整套", f"{TOWER}仓库", "equal", "equal"),
         ("杭州市文三路9号", "杭州市文三路翠柏花园", "nothing_shared", "nothing_shared"),
     ],

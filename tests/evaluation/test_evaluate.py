@@ -23,7 +23,7 @@ def test_each_missed_pair_is_traced_to_its_stage(tmp_path):
     table = pd.DataFrame(pairs, columns=["a", "b", "label"])
     found, file = evaluated(tmp_path, table, threshold=1.0)
     errors = pd.read_parquet(file)
-    assert file == tmp_path / "in.errors.parquet"
+    assert file == str(tmp_path / "in.errors.parquet")
     assert list(zip(errors.error, errors.stage, strict=True)) == [
         ("missed", "rule"), ("missed", "model"), ("missed", "clustering"), ("wrong_merge", "rule"),
     ]  # fmt: skip

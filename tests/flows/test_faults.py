@@ -79,8 +79,10 @@ def test_every_stop_keeps_the_earlier_result_and_the_same_command_resumes(
             assert len(set(scratch.iterdir())) == len(before) - 1
         assert json.loads((tmp_path / "out/run.json").read_text(encoding="utf-8")) == usual.run
     run = start(command, scratch, "read")
+    run.send_signal(signal.SIGSTOP)
     second = subprocess.run(command, capture_output=True, text=True, timeout=60)
-    assert (run.communicate(timeout=120)[1].count("resumed"), run.returncode) == (4, 0)
+    run.send_signal(signal.SIGCONT)
+    assert (run.stderr.read().count("resumed"), run.wait()) == (4, 0)
     assert second.returncode == 1 and "Another run is writing" in second.stderr
     assert_usual(tmp_path / "out")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["c.toml", "out"]

@@ -30,7 +30,7 @@ _TITLE = re.compile(
     "(?<=..)(?:(?:.{1,3}?族)*[镇乡]|镇?街道|苏木|社区居委会|村?社区|村民?委员?会?|居委会|行政村|村|嘎查|[市县区旗])$"
 )
 _NAME_NUMBER = re.compile(
-    rf"\d+|(?<=第)[{NUMERALS}]+|[{NUMERALS}]+(?=中|小(?!区)|厂|分|村|里|矿|院|校)|(?<![A-Z])[A-Z](?![A-Z])"
+    rf"\d+|(?<=第)[{NUMERALS}]+|[{NUMERALS}]+(?=中|小(?!区)|厂|分|村|里|矿|院|校|[连团师](?![锁结范]))|(?<![A-Z])[A-Z](?![A-Z])"
 )
 # The municipalities' far districts are counties in all but name, each with its own 人民路.
 _OUTLYING = {

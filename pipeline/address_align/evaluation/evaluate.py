@@ -129,7 +129,7 @@ def _against_truth(source: Source, column: str, settings: Settings) -> Evaluatio
     )
 
 
-def evaluate(settings: Settings) -> tuple[Evaluation, Location]:
+def evaluate(settings: Settings) -> tuple[Evaluation, str]:
     """The figures, and the file of errors that was written."""
     source = open_source(settings.input, settings)
     output = Location.of(settings.output) if settings.output else folder.default_output(source.name, ".errors.parquet")
@@ -137,4 +137,4 @@ def evaluate(settings: Settings) -> tuple[Evaluation, Location]:
         truth = settings.truth_column
         evaluation = _against_pairs(source, settings) if truth is None else _against_truth(source, truth, settings)
         evaluation.errors.to_parquet(fresh.path, filesystem=fresh.filesystem, index=False)
-    return evaluation, output
+    return evaluation, str(output)

@@ -91,7 +91,7 @@ function drawLists() {
     const more = count > others.length + 1 ? [quiet(`and ${number(count - others.length - 1)} more spellings`)] : [];
     return [
       quiet(`${entity_id} · ${number(size)} rows · weakest score ${weakest_score.toFixed(2)}`),
-      element("strong", {}, marked(canonical_address)),
+      element("strong", {}, marked(canonical_address, others[0])),
       ...others.map((address) => marked(address, canonical_address)),
       ...more,
     ];
