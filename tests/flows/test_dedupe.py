@@ -156,7 +156,8 @@ def test_a_ray_dataset_is_read_and_the_callers_settings_stay(result, sample):
 
 
 @pytest.mark.parametrize(
-    ("ids", "message"), [([1, None, 2], "null in row 2"), (["x", "y", "x"], "repeats 'x', in rows 1 and 3")]
+    ("ids", "message"),
+    [([1, None, 2], "null in row 2"), (["x", "y", "x"], "repeats 'x', in rows 1 and 3"), (["3.3E+17"] * 3, "Excel")],
 )
 def test_bad_ids(ids, message, tmp_path):
     with pytest.raises(InputError, match=message):

@@ -35,7 +35,19 @@ def test_rulings_beat_rules_and_model_along_chains(tmp_path):
     found = dedupe(pd.DataFrame({"address": sum(groups, [])}), overrides=tmp_path / "ruled.parquet")
     assert found.records.groupby("entity_id", sort=False).address.agg(list).tolist() == groups
     assert found.pairs[found.pairs.decided_by == "override"].score.tolist() == [0, 0, 1]
+    assert found.run["overrides"] == {"read": 5, "in_input": 3}
     assert found.pairs.kept_apart.dropna().tolist() == ["override"] * 2
+
+
+def test_vague_rows_that_come_to_merge_keep_an_id_and_leave_aliases(tmp_path):
+    def night(ids, **settings):
+        return dedupe(pd.DataFrame({"id": ids, "address": "灌云县同兴镇"}), id_column="id", output=tmp_path, **settings)
+
+    before = set(night([1, 2]).records.entity_id)
+    merged = night([1, 2], overrides=rulings(("灌云县同兴镇", "同兴镇政府", "same")))
+    assert set(merged.aliases.iloc[0]) == before
+    survivor = merged.records.entity_id[0]
+    assert night([3, 4], merge_equal_vague=True).records.entity_id.tolist() == [survivor] * 2
 
 
 def test_a_chain_of_likely_pairs_does_not_join_what_was_ruled_different():

@@ -39,7 +39,8 @@ class Places:
     key: np.ndarray
     text: np.ndarray  # the one that stands for it
     rows: np.ndarray  # that have that text's spelling
-    # by mark, ascending: a text that may merge, or else a single row
+    merges: np.ndarray
+    # by mark, ascending: a text that is `ok`, or else a single row
     mark: np.ndarray
     mark_text: np.ndarray
     mark_place: np.ndarray
@@ -54,7 +55,9 @@ class Places:
         cls, texts: pa.Table, keys: np.ndarray, merges: np.ndarray, row_text: np.ndarray, row_keys: np.ndarray
     ) -> "Places":
         """`texts` has TEXT_FACTS; `keys` and `merges` are by text. A row that may not merge is a place by itself."""
-        marks = np.where(merges[row_text], texts["text_hash"].to_numpy()[row_text], row_keys)
+        marks = np.where(
+            texts["status_code"].to_numpy()[row_text] == OK, texts["text_hash"].to_numpy()[row_text], row_keys
+        )
         mark, row_mark, rows = np.unique(marks, return_inverse=True, return_counts=True)
         text = np.empty(len(mark), np.int64)
         text[row_mark] = row_text
@@ -72,4 +75,15 @@ class Places:
         leader[place] = np.arange(len(mark))
         leader[place[spelt[best]]] = spelt[best]
         others = np.delete(spelt, best)
-        return cls(key, text[leader], rows[leader], mark, text, place, row_mark, text[others], place[others])
+        return cls(
+            key,
+            text[leader],
+            rows[leader],
+            merges[text[leader]],
+            mark,
+            text,
+            place,
+            row_mark,
+            text[others],
+            place[others],
+        )

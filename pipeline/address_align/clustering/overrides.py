@@ -124,6 +124,11 @@ class Overrides:
         merges[ruled] |= np.isin(at[ruled], [self.a[self.same], self.b[self.same]])
         return keys, merges
 
+    def within(self, place_keys: np.ndarray) -> np.ndarray:
+        """The rulings whose two addresses are both among these places."""
+        here = find(place_keys, self.key) >= 0
+        return here[self.a] & here[self.b]
+
     def groups_of(self, place_keys: np.ndarray) -> np.ndarray:
         groups, at = np.full(len(place_keys), NO_GROUP), find(place_keys, self.key)
         groups[at[at >= 0]] = self.group[at >= 0]

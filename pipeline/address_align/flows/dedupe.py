@@ -50,6 +50,7 @@ def dedupe(
         "entities": len(ids),
         "largest_entity": int(entities.size.max(initial=0)),
         "statuses": dict(zip(STATUSES, statuses.tolist(), strict=True)),
+        "overrides": {"read": len(overrides.a), "in_input": int(overrides.within(places.key).sum())},
         "previous": previous and {"folder": str(previous.folder), "finished_at": previous.run["finished_at"]},
         "changes": dict(zip(CHANGES, np.bincount(changes.change, minlength=len(CHANGES)).tolist(), strict=True)),
         "input_fingerprint": f"{int(mix(rows.keys, rows.text_hashes).sum()) % 2**64:016x}",
@@ -114,13 +115,19 @@ def _identify(
 ) -> tuple[np.ndarray, Ledger, Changes]:
     with job.engine.progress.stage("ids", 1) as counts:
         canonical = places.text[entities.canonical_place]
-        text_hashes = np.where(texts["status_code"][canonical] == OK, texts["text_hash"][canonical], NO_TEXT)
+        text_hashes = np.where(places.merges[entities.canonical_place], texts["text_hash"][canonical], NO_TEXT)
+        # Vague rows that were allowed to merge are not searched for, and are known again only by their very words.
+        vague = np.flatnonzero((texts["status_code"][canonical] != OK) & (text_hashes != NO_TEXT))
         marks = (places.mark, entities.of_place[places.mark_place], np.bincount(places.row_mark))
         entity = entities.of_place[edges.a]
         alike = (edges.b < 0) & ~forbids_same(edges.rule) & (edges.score >= job.settings.threshold)
         alike &= entities.canonical_place[entity] == edges.a  # A shorter member may also fit another place.
         strength = edges.score + (edges.rule == Rule.EQUAL)
-        likeness = Likeness(entity[alike], texts["text_hash"][edges.text_b[alike]], strength[alike])
+        likeness = Likeness(
+            np.append(entity[alike], vague),
+            np.append(texts["text_hash"][edges.text_b[alike]], text_hashes[vague]),
+            np.append(strength[alike], np.ones(len(vague))),
+        )
         carried = carry_ids(ledger, Tonight(*marks, entities.least_key, text_hashes), likeness)
         counts["entities"] = len(entities.size)
     return carried

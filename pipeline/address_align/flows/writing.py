@@ -126,7 +126,7 @@ def _send_equal(found: Found, equal: Files) -> Tasks:
 def _ruled_pairs(found: Found) -> pa.Table:
     """The overrides whose two addresses are both in the input."""
     ruled, place = found.overrides, find(found.places.key, found.overrides.key)
-    here = (place[ruled.a] >= 0) & (place[ruled.b] >= 0)
+    here = ruled.within(found.places.key)
     a, b = ruled.a[here], ruled.b[here]
     sides = (ruled.address.take(a), ruled.address.take(b), found.ids_of(place[a]), found.ids_of(place[b]))
     return results.ruled_pairs(*sides, ruled.relation.filter(here))

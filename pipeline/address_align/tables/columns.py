@@ -11,7 +11,7 @@ from address_align.settings import Settings
 
 _DETAIL_NAMES = {"detail", "detail_address", "address_detail", "street_address", "详细地址", "具体地址", "街道地址"}
 _USUAL_NAMES = _DETAIL_NAMES | {
-    "address", "addr", "full_address", "raw_address", "地址", "收货地址", "收件地址", "完整地址",
+    "address", "addr", "full_address", "raw_address", "地址", "收货地址", "收件地址", "完整地址", "标准地址",
     "注册地址", "联系地址", "通讯地址", "经营地址", "企业地址", "公司地址", "住址", "住所",
 }  # fmt: skip
 _DIVISION_NAMES = (
@@ -87,7 +87,7 @@ class ColumnCheck:
         if taken := [name for name in names if name in self.schema.names]:
             self.problems.append(
                 f"The input already has {', '.join(map(repr, taken))}, which would be added; "
-                "pass --column-prefix, such as --column-prefix align_."
+                "pass --column-prefix align_, or column_prefix= in Python."
             )
 
     def finish(self) -> None:

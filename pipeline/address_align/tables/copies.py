@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Iterator
+from datetime import date
 from itertools import chain
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ from address_align.errors import InputError
 from address_align.tables.location import Location
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL = 1_048_575, 16_384, 32_767
+_TYPES_OF_EXCEL = (pa.types.is_floating, pa.types.is_boolean, pa.types.is_date, pa.types.is_timestamp)
 _FORMULA = r"^[\s\x{3000}]*[-=+@＝＋－＠]"
 _PLAIN_NUMBER = r"^-\d+(\.\d+)?$"
 # Excel would drop a zero, round, or see a power or a date.
@@ -35,6 +37,8 @@ def _text(column: pa.Array) -> pa.Array:
 def _guarded(column: pa.Array) -> pa.Array:
     """CSV has no types. An apostrophe before a formula, and a tab after a numeral, make Excel take them as text."""
     text = _text(column)
+    if pa.types.is_timestamp(column.type):
+        return pc.replace_substring_regex(text, r"\.0+\b", "")
     if pa.types.is_floating(column.type):
         return text
     formula = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _PLAIN_NUMBER))
@@ -53,7 +57,7 @@ def _write_csv(batches: Iterator[pa.RecordBatch], names: list[str], file: pa.Nat
 def _cells(column: pa.Array) -> list:
     if pa.types.is_integer(column.type):  # Excel's numbers have 15 digits.
         return [value if value is None or abs(value) < 10**11 else str(value) for value in column.to_pylist()]
-    keeps_type = pa.types.is_floating(column.type) or pa.types.is_boolean(column.type)
+    keeps_type = any(test(column.type) for test in _TYPES_OF_EXCEL)
     return (column if keeps_type else _text(column)).to_pylist()
 
 
@@ -62,6 +66,7 @@ def _write_xlsx(batches: Iterator[pa.RecordBatch], names: list[str], file: pa.Na
 
     with tempfile.TemporaryDirectory() as scratch:
         options = {"constant_memory": True, "nan_inf_to_errors": True, "use_zip64": True, "tmpdir": scratch}
+        options |= {"default_date_format": "yyyy-mm-dd hh:mm:ss", "remove_timezone": True}
         with xlsxwriter.Workbook(f"{scratch}/copy.xlsx", options) as book:
             sheet, cut = book.add_worksheet(), 0
             sheet.freeze_panes(1, 0)
@@ -71,6 +76,8 @@ def _write_xlsx(batches: Iterator[pa.RecordBatch], names: list[str], file: pa.Na
                     if isinstance(value, str):  # `write` would look for formulas and links in it.
                         cut += len(value) > _LONGEST_CELL
                         sheet.write_string(number, column, value[:_LONGEST_CELL])
+                    elif isinstance(value, date) and value.year < 1900:  # before Excel's first day
+                        sheet.write_string(number, column, str(value))
                     elif value is not None:
                         sheet.write(number, column, value)
         with pa.OSFile(f"{scratch}/copy.xlsx") as made:

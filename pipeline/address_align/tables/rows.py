@@ -1,5 +1,7 @@
 """The little that is kept of each input row, and an identity for it that does not depend on its position."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,8 +37,8 @@ def row_keys(source: Source, columns: AddressColumns, hashes: np.ndarray) -> np.
         return mix(hashes, occurrence)
     if occurrence.any():
         first, second = np.flatnonzero(hashes == hashes[np.argmax(occurrence > 0)])[:2]
-        raise InputError(
-            f"Id column {columns.id!r} repeats {source.value(columns.id, first)!r}, "
-            f"in rows {first + 1} and {second + 1}. Name a column of unique ids, or leave out --id-column."
-        )
+        value, mend = source.value(columns.id, first), "Name a column of unique ids, or leave out --id-column."
+        if re.fullmatch(r"\d\.\d+E\+\d+|\d{15}0{1,5}", str(value)):
+            mend = "Excel seems to have rounded them; export the ids again, as text."
+        raise InputError(f"Id column {columns.id!r} repeats {value!r}, in rows {first + 1} and {second + 1}. {mend}")
     return hashes
