@@ -14,7 +14,7 @@ class Progress:
     def __init__(self, quiet: bool = False) -> None:
         self.quiet = quiet
         self.stages: dict[str, dict[str, float]] = {}
-        self._bar = tqdm(disable=True)
+        self._bar = tqdm(total=0, disable=True)
 
     @contextmanager
     def stage(self, name: str, steps: int) -> Iterator[dict[str, float]]:

@@ -109,5 +109,8 @@ class Source:
 
 
 def from_table(table: pa.Table) -> Source:
+    for number, column in enumerate(table.schema):
+        if pa.types.is_string_view(column.type):  # Ray cannot send views, which Polars makes.
+            table = table.set_column(number, column.with_type(pa.large_string()), table[number].cast(pa.large_string()))
     pieces = [MemoryPiece(table.slice(start, BATCH_ROWS)) for start in range(0, len(table), BATCH_ROWS)]
     return Source("the table", table.schema, pieces)
