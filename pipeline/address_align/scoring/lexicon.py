@@ -34,5 +34,7 @@ class Lexicon:
 
     def commonness(self, points: np.ndarray) -> np.ndarray:
         """For each character, the grade of the bigram that it ends and of the one that it starts."""
-        grades = np.frombuffer(self.grades, np.uint8)[_slots(points)] * (points[:, 1:] > 0)
-        return np.stack([np.pad(grades, ((0, 0), (1, 0))), np.pad(grades, ((0, 0), (0, 1)))])
+        grades = np.zeros((2, *points.shape), np.uint8)
+        known = np.frombuffer(self.grades, np.uint8)[_slots(points)]
+        grades[0, :, 1:] = grades[1, :, :-1] = known * (points[:, 1:] > 0)
+        return grades

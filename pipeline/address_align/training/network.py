@@ -37,10 +37,15 @@ class _Layer(nn.Module):
         self.mix = nn.Sequential(nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
 
     def forward(self, x: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        projected = self.query_key_value(self.before_attention(x))
-        query, key, value = projected.unflatten(-1, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4).unbind(0)
-        weights = (query @ key.transpose(-1, -2) * query.shape[-1] ** -0.5 + mask).softmax(-1)
-        x = x + self.attended((weights @ value).transpose(1, 2).flatten(2))
+        """`x` has a row for each token of each pair, so that ONNX Runtime fuses a product with its bias."""
+        normed, width, fused = self.before_attention(x), x.shape[1], self.query_key_value
+        heads = (mask.shape[0], mask.shape[-1], _HEADS, width // _HEADS)
+        query, key, value = (
+            functional.linear(normed, fused.weight[own], fused.bias[own]).view(heads)
+            for own in (slice(start, start + width) for start in range(0, 3 * width, width))
+        )
+        weights = (query.transpose(1, 2) @ key.permute(0, 2, 3, 1) * heads[-1] ** -0.5 + mask).softmax(-1)
+        x = x + self.attended((weights @ value.transpose(1, 2)).transpose(1, 2).reshape(-1, width))
         return x + self.mix(self.before_mixing(x))
 
 
@@ -68,19 +73,17 @@ class CrossEncoder(nn.Module):
         self.last = nn.Linear(2 * width, 3)
 
     def forward(self, tokens: torch.Tensor, agreement: torch.Tensor) -> torch.Tensor:
-        side = tokens[..., -1:]
-        x = self.characters(tokens[..., 0])
-        first, second = (side == 1).to(x.dtype), (side == 2).to(x.dtype)
-        present = first + second
-        for channel in range(len(CHANNELS)):
-            x = x + self.channels(tokens[..., channel + 1] + self.offsets[channel])
+        x = self.characters(tokens[..., 0]) + self.channels(tokens[..., 1:] + self.offsets).sum(2)
+        sides = (tokens[..., -1:] == torch.arange(1, 3, device=tokens.device)).to(x.dtype)
+        present = sides.sum(-1, keepdim=True)
         x = x * present
         padded = functional.pad(x, (0, 0, 1, 1))
         states = self.states(agreement + self.state_offsets).sum(1) + self.tallies(tallies(tokens).to(x.dtype))
-        x = x + self.neighbours(torch.cat([padded[:, :-2], x, padded[:, 2:]], -1)).relu() + 0.3 * states[:, None]
+        windows = torch.cat([padded[:, :-2], x, padded[:, 2:]], -1).flatten(0, 1)
+        rows = (x + self.neighbours(windows).relu().view_as(x) + 0.3 * states[:, None]).flatten(0, 1)
         hidden = (present - 1) * 1e4
         for layer in self.layers:
-            x = layer(x, hidden.transpose(1, 2)[:, None])
-        x = self.norm(x)
-        means = [(x * part).sum(1) / part.sum(1).clamp(min=1) for part in (first, second)]
-        return self.last(self.head(torch.cat([*means, (x + hidden).amax(1).clamp(min=-10), states], -1)))
+            rows = layer(rows, hidden.transpose(1, 2)[:, None])
+        x = self.norm(rows).view_as(x)
+        means = ((sides / sides.sum(1, keepdim=True).clamp(min=1)).transpose(1, 2) @ x).flatten(1)
+        return self.last(self.head(torch.cat([means, (x + hidden).amax(1).clamp(min=-10), states], -1)))
