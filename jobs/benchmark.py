@@ -12,6 +12,7 @@ serve     a load test of `align serve` beside an empty FastAPI route; needs the 
 import argparse
 import sys
 import tempfile
+from functools import cache, partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -19,11 +20,27 @@ from benchmarks import blockers, stages
 from make_sample import sample
 
 from address_align import AlignError
-from address_align.settings import load_settings
+from address_align.settings import Settings, load_settings
 from address_align.tables.columns import AddressColumns
 from address_align.tables.files import from_path
 
 SECTIONS = ("stages", "blockers", "ladder", "serve")
+_SIDES = ["address_a", "address_b"]
+
+
+def _addresses(path: str | None, rows: int | None, settings: Settings) -> pa.ChunkedArray:
+    if path is None:
+        return pa.chunked_array([pa.array(sample(rows or 100_000).address.fillna(""))])
+    source = from_path(path, settings)
+    columns = AddressColumns.find(source.schema, source.rows, settings, added=[])
+    return columns.addresses(source.read(columns.names))[:rows]
+
+
+def _pairs(path: str, settings: Settings) -> pa.Table:
+    source = from_path(path, settings)
+    if not source.rows or not {"a", "b"} <= set(source.schema.names):
+        raise AlignError(f"{path} holds no pairs. Give --pairs a table with rows, and columns a and b.")
+    return source.read(["a", "b"])
 
 
 def main() -> None:
@@ -31,6 +48,7 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all")
     parser.add_argument("--input", help="your own table; default: generated rows")
     parser.add_argument("--address-column", action="append")
+    parser.add_argument("--pairs", help="for serve, a table with columns a and b; default: hard pairs among the rows")
     parser.add_argument("--rows", type=int, help="default: all of --input, or 100,000 generated")
     parser.add_argument("--level", choices=["door", "building"], default="door")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
@@ -41,28 +59,22 @@ def main() -> None:
         parser.error(f"no such section: {', '.join(unknown)}")
     sections = options.sections or SECTIONS
     settings = load_settings(address_column=options.address_column, level=options.level, device=options.device)
-    if options.input:
-        source = from_path(options.input, settings)
-        columns = AddressColumns.find(source.schema, source.rows, settings, added=[])
-        addresses = columns.addresses(source.read(columns.names))[: options.rows]
-    else:
-        addresses = pa.chunked_array([pa.array(sample(options.rows or 100_000).address.fillna(""))])
+    addresses = cache(partial(_addresses, options.input, options.rows, settings))
+    judged = cache(lambda: blockers.judge_widely(addresses(), settings))
     if "stages" in sections:
         with tempfile.TemporaryDirectory() as scratch:
-            stages.measure(addresses, settings, options.peer, Path(scratch))
-    if set(sections) == {"stages"}:
-        return
-    judged = blockers.judge_widely(addresses, settings)
+            stages.measure(addresses(), settings, options.peer, Path(scratch))
     if "blockers" in sections:
-        blockers.measure(judged, settings)
+        blockers.measure(judged(), settings)
     if "ladder" in sections:
         from benchmarks import ladder
 
-        ladder.measure(judged.hard_pairs, settings, options.seconds)
+        ladder.measure(judged().hard_pairs, settings, options.seconds)
     if "serve" in sections:
         from benchmarks import load
 
-        load.measure(judged.hard_pairs, settings, options.seconds)
+        pairs = _pairs(options.pairs, settings) if options.pairs else judged().hard_pairs.select(_SIDES)
+        load.measure(pairs, settings, options.seconds)
 
 
 if __name__ == "__main__":

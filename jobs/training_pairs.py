@@ -9,9 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from address_align.address.rules import forbids_same
-from address_align.blocking.candidates import find_candidates, routed_among
+from address_align.blocking.candidates import Search, find_candidates, routed_among
 from address_align.scoring.screen import pair_table, screen_texts, verdicts
-from address_align.settings import Settings
 from address_align.training.variations import Variations, latin_pairs, thinned
 
 CCKS_LABELS = {"exact": "same", "partial": "related", "none": "different"}
@@ -72,8 +71,7 @@ def _estate_labels(a: pd.DataFrame, b: pd.DataFrame) -> np.ndarray:
 
 def _city_pairs(city: pd.DataFrame) -> pa.Table:
     text = city.city + (city.address + city.name).where(city.index % 3 > 0, city.name + " " + city.address)
-    settings = Settings(level="building")
-    found = find_candidates(routed_among(text.tolist(), settings), settings)
+    found = find_candidates(routed_among(text.tolist(), "building"), Search("faiss", neighbours=10))
     rules, states = verdicts(found.traits, found.a, found.b, "building")
     rows = found.places["text_number"].to_numpy()
     labels = _estate_labels(*(city.iloc[rows[side]].reset_index(drop=True) for side in (found.a, found.b)))

@@ -9,7 +9,7 @@ def test_the_benchmark(job, monkeypatch):
     assert "100.000% of rows in a full run's entities; 100.000% of untouched" in said
     assert all(
         re.search(rf"^ *{row}\b.*\d", said, re.MULTILINE)
-        for row in ("parse", "the peer", "simhash", "static int8", "128")
+        for row in ("parse", "the peer", "simhash", "static int8", "64")
     )
 
 

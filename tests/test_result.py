@@ -83,6 +83,13 @@ def test_a_result_of_numbered_columns_opens_in_pandas(tmp_path):
     assert pd.read_parquet(tmp_path / "records").entity_size.tolist() == [1]
 
 
+@pytest.mark.parametrize("kept", [False, True])
+def test_a_named_index_is_a_column_with_or_without_an_output(tmp_path, kept):
+    frame = pd.DataFrame({"order": [4, 5], "address": ["杭州市文三路9号", "杭州文三路9号"], "n": 0})
+    result = dedupe(frame.set_index(["order", "address"]), id_column="order", output=tmp_path if kept else None)
+    assert result.records.entity_size.tolist() == [2, 2] and result.explain(*result.records.index).merged
+
+
 def test_the_html_summary_is_escaped(usual):
     result = Result(usual.path)
     result.run["settings"]["address_column"] = ["<img src=x>"]

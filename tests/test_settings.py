@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from address_align import InputError
+from address_align import InputError, dedupe, link
 from address_align.cli import align
 from address_align.settings import Settings, load_settings
 
@@ -16,8 +16,17 @@ def test_presets_load_and_the_default_one_is_the_defaults(root):
 
 
 def test_every_flag_has_a_key():
-    flags = {option.name for name in ("run", "link", "score", "serve") for option in align.commands[name].params}
+    flags = {
+        option.name for command in align.commands.values() for option in command.params if option.opts[0][0] == "-"
+    }
     assert flags - set(Settings.model_fields) == {"config"}
+
+
+def test_a_keyword_that_would_do_nothing_is_refused():
+    with pytest.raises(InputError, match="overrides is for another command than align link"):
+        link("a.csv", "b.csv", overrides="c.csv")
+    with pytest.raises(InputError, match="accept is for another command than align run"):
+        dedupe("a.csv", accept="related")
 
 
 def test_flags_win_over_the_file(tmp_path):

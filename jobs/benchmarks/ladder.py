@@ -66,11 +66,9 @@ def _static_int8(model: Model, pairs: pa.Table) -> Model:
             return next(feeds, None)
 
     graph = onnx.load_from_string(model.graph)
-    weights = {weight.name for weight in graph.graph.initializer}
-    linear = [node.name for node in graph.graph.node if node.op_type == "MatMul" and node.input[1] in weights]
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "int8.onnx")
-        options = {"op_types_to_quantize": ["MatMul"], "nodes_to_quantize": linear, "activation_type": QuantType.QUInt8}
+        options = {"op_types_to_quantize": ["Gemm"], "activation_type": QuantType.QUInt8}
         quantize_static(graph, path, Calibration(), per_channel=True, **options)
         return replace(model, graph=path.read_bytes())
 

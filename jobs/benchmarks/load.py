@@ -14,6 +14,7 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import uvloop
 
@@ -21,7 +22,7 @@ from address_align import AlignError
 from address_align.settings import Settings
 from benchmarks.stages import ALIGN
 
-_CONNECTIONS = (1, 8, 16, 32, 64, 128)
+_CONNECTIONS = (1, 16, 32, 40, 48, 64)
 _LENGTH = re.compile(rb"content-length: (\d+)")
 _EMPTY_ROUTE = """
 import sys, fastapi, uvicorn
@@ -93,19 +94,25 @@ def _server(command: list[str], request: bytes) -> Iterator[int]:
 
 
 def measure(pairs: pa.Table, settings: Settings, seconds: float) -> None:
-    sides = zip(pairs["address_a"].to_pylist(), pairs["address_b"].to_pylist(), strict=True)
+    """`pairs` has two columns. They are sent in a random order, and again if the test outlasts them."""
+    shuffled = pairs.take(np.random.default_rng(0).permutation(len(pairs)))
+    sides = zip(*(column.fill_null("").to_pylist() for column in shuffled.columns), strict=True)
     bodies = (json.dumps({"addr1": a, "addr2": b}, ensure_ascii=False).encode() for a, b in sides)
     head = (
         b"POST /similarity HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n"
     )
     requests = cycle([head % len(body) + body for body in bodies])
-    with _server([sys.executable, "-c", _EMPTY_ROUTE], next(requests)) as port:
-        empty, _, _ = uvloop.run(_load(port, requests, 48, seconds))
+    first = next(requests)
+    with _server([sys.executable, "-c", _EMPTY_ROUTE], first) as port:
+        empty, _, _ = uvloop.run(_load(port, cycle([first]), 48, seconds))
     print(f"\nalign serve on {len(pairs):,} pairs, cache off; an empty FastAPI route answers {empty:,.0f} a second")
-    print("connections  requests a second  of the empty route  median ms  P99 ms")
+    print("connections  requests a second  of the empty route  median ms  P99 ms  CPU stolen")
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "c.toml").write_text(f'cache_pairs = 0\nlevel = "{settings.level}"')
-        with _server([ALIGN, "serve", "--config", f"{scratch}/c.toml"], next(requests)) as port:
+        with _server([ALIGN, "serve", "--config", f"{scratch}/c.toml"], first) as port:
             for connections in _CONNECTIONS:
+                psutil.cpu_times_percent()
                 rate, median, slow = uvloop.run(_load(port, requests, connections, seconds))
-                print(f"{connections:11} {rate:18,.0f} {rate / empty:19.2f} {median:10.1f} {slow:7.1f}", flush=True)
+                stolen = getattr(psutil.cpu_times_percent(), "steal", 0)  # by a virtual machine's host, meanwhile
+                figures = f"{rate:18,.0f} {rate / empty:19.2f} {median:10.1f} {slow:7.1f} {stolen:10.0f}%"
+                print(f"{connections:11} {figures}", flush=True)

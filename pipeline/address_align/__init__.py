@@ -8,14 +8,19 @@ from address_align.errors import AlignError, InputError
 if TYPE_CHECKING:
     from address_align.api import dedupe, link
     from address_align.comparison import Comparison, compare
+    from address_align.explanation import Explanation
     from address_align.result import LinkResult, Result
 
-__all__ = ["AlignError", "Comparison", "InputError", "LinkResult", "Result", "compare", "dedupe", "link"]
+__all__ = ["AlignError", "Comparison", "Explanation", "InputError", "LinkResult", "Result", "compare", "dedupe", "link"]
 
 _HOMES = {
     "dedupe": "api", "link": "api", "compare": "comparison", "Comparison": "comparison",
-    "Result": "result", "LinkResult": "result",
+    "Explanation": "explanation", "Result": "result", "LinkResult": "result",
 }  # fmt: skip
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> Any:

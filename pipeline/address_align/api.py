@@ -1,11 +1,10 @@
-"""Whole jobs as functions. Everything that can be checked is checked before Ray starts."""
+"""Whole jobs as functions. Settings, columns and the output are checked before Ray starts."""
 
 import atexit
 import shutil
-import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -13,68 +12,27 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-import pyarrow as pa
-
 from address_align.clustering.overrides import Overrides
 from address_align.errors import InputError
 from address_align.flows.progress import Progress
 from address_align.flows.runtime import ensure_ray
+from address_align.flows.sources import open_source
 from address_align.report.page import REPORT, render
 from address_align.result import LinkResult, Result
 from address_align.scoring.model import Model
-from address_align.settings import OF_OTHER_COMMANDS, Settings, load_settings
+from address_align.settings import READ_BY, Settings, load_settings
 from address_align.tables import folder
 from address_align.tables.columns import AddressColumns, ColumnCheck
 from address_align.tables.copies import check_size, write_copy
-from address_align.tables.files import from_path
 from address_align.tables.labels import NO_RULINGS, read_rulings
 from address_align.tables.location import Location
 from address_align.tables.results import LINK_COLUMNS, RECORD_COLUMNS, SCORE_COLUMNS
-from address_align.tables.source import Source, from_table
+from address_align.tables.source import Source
 from address_align.tables.state import Previous
 from address_align.tables.workspace import Workspace
 
 if TYPE_CHECKING:
     from address_align.flows.job import Job
-
-
-def _as_arrow(frame: pd.DataFrame, kept: bool) -> pa.Table:
-    """In a result folder that is not `kept`, a column of mixed objects may be text: `records` has the original."""
-
-    def fitting(column: pd.Series) -> pd.Series:
-        try:
-            pa.array(column, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
-            return column.map(str, na_action="ignore")
-        return column
-
-    try:
-        if not kept:
-            columns = {str(name): fitting(column).array for name, column in frame.items()}
-            frame = pd.DataFrame(columns) if frame.columns.is_unique else frame
-        return pa.Table.from_pandas(frame)
-    except (pa.ArrowException, ValueError, OverflowError) as error:
-        raise InputError(f"The DataFrame does not fit Arrow ({error}). Give each column one name and type.") from None
-
-
-def open_source(data: Any, settings: Settings) -> Source:
-    if data is None:
-        raise InputError("No input was given. Pass --input, or set input in the config.")
-    if isinstance(data, Source):
-        return data
-    if isinstance(data, str | Path):
-        return from_path(str(data), settings)
-    if isinstance(data, pd.DataFrame):
-        data = _as_arrow(data, kept=settings.output is not None)
-    if isinstance(data, pa.Table):
-        return from_table(data)
-    if "ray.data" in sys.modules and isinstance(data, sys.modules["ray.data"].Dataset):
-        ensure_ray(settings.ray_address, settings.workers)
-        from address_align.flows.datasets import from_dataset
-
-        return from_dataset(data)
-    raise InputError(f"Cannot read a {type(data).__name__}. Pass a path, a pandas or Arrow table, or a Ray Dataset.")
 
 
 def _output(data: Any, settings: Settings) -> Location:
@@ -103,26 +61,47 @@ def _job(work: Workspace, model: Model, settings: Settings, *sources: Source) ->
     work.confirm_lock()
 
 
-def _frame(data: Any) -> pd.DataFrame | None:
-    return data.copy(deep=False) if isinstance(data, pd.DataFrame) else None
+def _settings(command: str, config: str | Path | None, given: dict[str, Any]) -> Settings:
+    """A config file may serve several commands, but a keyword that would do nothing is a mistake."""
+    settings, read = load_settings(config, **given), READ_BY[command] | {"format_version"}
+    if unread := [key for key, value in given.items() if value is not None and key not in read]:
+        raise InputError(f"The setting {unread[0]} is for another command than align {command}. Leave it out.")
+    return settings
 
 
-def _describer(command: str, source: Source, columns: AddressColumns, output: Location) -> Callable[..., dict]:
-    """Starts the clock. The function that it returns gives the content of run.json."""
-    started = time.perf_counter()
-
-    def describe(job: "Job", outcome: dict[str, Any]) -> dict[str, Any]:
-        used = {"input": source.name, "output": str(output), "address_column": columns.address, "id_column": columns.id}
-        facts: dict[str, Any] = {
+def _build(
+    command: str,
+    output: Location,
+    settings: Settings,
+    sources: Sequence[Source],
+    columns: AddressColumns,
+    flow: Callable[["Job", Location, Previous | None], dict[str, Any]],
+) -> None:
+    """A whole result folder. `flow` writes its tables, and returns what run.json says of them."""
+    table, added = ("records", len(RECORD_COLUMNS)) if command == "run" else ("links", len(LINK_COLUMNS))
+    check_size(settings.output_format, sources[0].rows, len(sources[0].schema) + added)
+    model, started = Model.load(settings.model, settings.weights), time.perf_counter()
+    used = {"input": sources[0].name, "output": str(output), "address_column": columns.address, "id_column": columns.id}
+    with folder.building_result(output, command, [file for each in sources for file in each.files]) as (work, fresh):
+        previous = Previous.find(output, settings) if command == "run" else None  # Under the lock, and before Ray.
+        with _job(work, model, settings, *sources) as job:
+            outcome = flow(job, fresh, previous)
+            if settings.output_format:
+                write_copy(fresh / table, settings.output_format)
+        run = {
             "command": command,
             "version": version("address-align"),
-            "settings": job.settings.model_dump(exclude=OF_OTHER_COMMANDS) | used,
+            "settings": settings.model_dump(include=READ_BY[command]) | used,
+            **outcome,
+            "model_fingerprint": model.fingerprint,
+            "device": asdict(job.devices),
+            "stages": job.engine.progress.stages,
+            "seconds": round(time.perf_counter() - started, 2),
+            "finished_at": datetime.now(UTC).isoformat(timespec="milliseconds"),
         }
-        facts |= outcome | {"model_fingerprint": job.model.fingerprint, "device": asdict(job.devices)}
-        facts |= {"stages": job.engine.progress.stages, "seconds": round(time.perf_counter() - started, 2)}
-        return facts | {"finished_at": datetime.now(UTC).isoformat(timespec="milliseconds")}
-
-    return describe
+        if command == "run":
+            (fresh / REPORT).write_text(render(fresh, run))
+        folder.write_run(fresh, run)
 
 
 def dedupe(data: Any, *, config: str | Path | None = None, **settings: Any) -> Result:
@@ -132,56 +111,41 @@ def dedupe(data: Any, *, config: str | Path | None = None, **settings: Any) -> R
     `output`, `address_column`, `id_column` and `level`; `overrides` may also be a table. Without `output`, a path's
     result lies beside it, and a table's in a temporary folder that lasts as long as this process.
     """
-    ruled = None if isinstance(settings.get("overrides"), str | Path) else settings.pop("overrides", None)
-    chosen = load_settings(config, **settings).model_copy(update={"accept": "same"})  # That key is for links.
-    data, ruled = chosen.input if data is None else data, chosen.overrides if ruled is None else ruled
-    source = open_source(data, chosen)
+    table = None if isinstance(settings.get("overrides"), str | Path) else settings.pop("overrides", None)
+    chosen = _settings("run", config, settings)
+    data, ruled = chosen.input if data is None else data, chosen.overrides if table is None else table
+    source, output = open_source(data, chosen), _output(data, chosen)
     columns = AddressColumns.find(source.schema, source.rows, chosen, list(RECORD_COLUMNS))
-    overrides = Overrides.of(
-        NO_RULINGS if ruled is None else read_rulings(open_source(ruled, Settings())), chosen.level
-    )
-    model, output = Model.load(chosen.model, chosen.weights), _output(data, chosen)
-    check_size(chosen.output_format, source.rows, len(source.schema) + len(RECORD_COLUMNS))
-    describe = _describer("run", source, columns, output)
-    with folder.building_result(output, "run", source.files) as (work, fresh):
-        previous = Previous.find(output, chosen)
-        with _job(work, model, chosen, source) as job:
-            from address_align.flows import dedupe as flow
+    rulings = NO_RULINGS if ruled is None else read_rulings(open_source(ruled, Settings()))
+    overrides = Overrides.of(rulings, chosen.level)
 
-            outcome = flow.dedupe(job, source, columns, overrides, previous, fresh)
-            if chosen.output_format:
-                write_copy(fresh / "records", chosen.output_format)
-        run = describe(job, outcome)
-        (fresh / REPORT).write_text(render(fresh, run))
-        folder.write_run(fresh, run)
-    result = Result(str(output))
-    result._frame, result._overrides = _frame(data), None if isinstance(ruled, str) else ruled
-    return result
+    def flow(job: "Job", fresh: Location, previous: Previous | None) -> dict[str, Any]:
+        from address_align.flows.dedupe import dedupe
+
+        return dedupe(job, source, columns, overrides, previous, fresh)
+
+    _build("run", output, chosen, [source], columns, flow)
+    return Result._of(output, data, table)
 
 
 def link(data: Any, reference: Any, *, config: str | Path | None = None, **settings: Any) -> LinkResult:
     """Give every row of `data` the best row of `reference`, or none. Both are given as to `dedupe`."""
-    chosen = load_settings(config, reference=reference if isinstance(reference, str | Path) else None, **settings)
+    path = reference if isinstance(reference, str | Path) else None
+    chosen = _settings("link", config, settings | {"reference": path})
     data, reference = chosen.input if data is None else data, chosen.reference if reference is None else reference
     if reference is None:
         raise InputError("No reference was given. Pass --reference, or set reference in the config.")
-    source, known = open_source(data, chosen), open_source(reference, chosen)
+    source, known, output = open_source(data, chosen), open_source(reference, chosen), _output(data, chosen)
     columns = AddressColumns.find(source.schema, source.rows, chosen, list(LINK_COLUMNS))
     known_columns = AddressColumns.of_reference(known.schema, known.rows, chosen)
-    model, output = Model.load(chosen.model, chosen.weights), _output(data, chosen)
-    check_size(chosen.output_format, source.rows, len(source.schema) + len(LINK_COLUMNS))
-    describe = _describer("link", source, columns, output)
-    with folder.building_result(output, "link", [*source.files, *known.files]) as (work, fresh):
-        with _job(work, model, chosen, source, known) as job:
-            from address_align.flows import link as flow
 
-            outcome = flow.link(job, (source, columns), (known, known_columns), fresh)
-            if chosen.output_format:
-                write_copy(fresh / "links", chosen.output_format)
-        folder.write_run(fresh, describe(job, outcome))
-    result = LinkResult(str(output))
-    result._frame = _frame(data)
-    return result
+    def flow(job: "Job", fresh: Location, _: Previous | None) -> dict[str, Any]:
+        from address_align.flows.link import link
+
+        return link(job, (source, columns), (known, known_columns), fresh)
+
+    _build("link", output, chosen, [source, known], columns, flow)
+    return LinkResult._of(output, data)
 
 
 def write_report(path: str) -> Location:

@@ -61,6 +61,11 @@ def pairs_in_runs(starts: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarra
     return np.concatenate([rows - step for step, rows in enumerate(later, 1)]), np.concatenate(later)
 
 
+def pair_codes(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """One integer for each pair of row numbers, whichever comes first."""
+    return np.minimum(a, b).astype(np.int64) << 32 | np.maximum(a, b)
+
+
 def first_of_each(groups: np.ndarray, *preferences: np.ndarray) -> np.ndarray:
     """For each group in ascending order, its row with the least preferences."""
     order = np.lexsort((*preferences[::-1], groups))

@@ -179,7 +179,7 @@ def compare(addresses: tuple[str, str], **flags: Any) -> None:
 @align.command("eval")
 @click.option("--input", metavar="PATH", help="Labelled pairs, or a table of addresses with --truth-column.")
 @click.option("--truth-column", metavar="NAME", help="Rows of one place have one value here.")
-@click.option("--precision", type=float, metavar="P", help="Find the threshold for this precision.  [default: 0.95]")
+@click.option("--target-precision", type=float, metavar="P", help="Find the threshold that gives it.  [default: 0.95]")
 @click.option("--output", metavar="FILE", help="The Parquet file of errors.  [default: <input name>.errors.parquet]")
 @_options("address_column", "a_column", "b_column", "label_column", "blocker", *_DECISION)
 @_options("device", *_READING, "config")
@@ -195,7 +195,7 @@ def evaluate(config: str | None, **flags: Any) -> None:
         lines["scorer alone"] = "  ".join(f"{name} {value:.3f}" for name, value in found.scorer.items())
     lines["missed pairs"] = f"{found.missed:,}, lost by " + ", ".join(f"{s} {n:,}" for s, n in found.lost.items())
     lines["wrong merges"] = f"{found.wrong:,} pairs"
-    lines["threshold"] = f"none gives the scored pairs a precision of {settings.precision}"
+    lines["threshold"] = f"none gives the scored pairs a precision of {settings.target_precision}"
     if found.threshold:
         lines["threshold"] = f"{found.threshold[0]:.4f} gives the scored pairs {found.threshold[1]}"
     _show(lines | {"errors": f"{len(found.errors):,} in {errors}"})
@@ -231,15 +231,16 @@ def train(config: str | None, **flags: Any) -> None:
 @align.command()
 @click.option("--input", metavar="CHECKPOINT", help="A Hugging Face folder or hub name, or a ModelScope MGeo folder.")
 @click.option("--output", metavar="DIR", help="A new folder for the model.")
-@click.option("--labels", metavar="LIST", help="Each output's relation in order, such as different,related,same.")
+@click.option("--label-order", metavar="LIST", help="Each output's relation, such as different,related,same.")
 @_options("config")
-def export(config: str | None, labels: str | None, **flags: Any) -> None:
+def export(config: str | None, label_order: str | None, **flags: Any) -> None:
     """Turn a pair classifier's checkpoint into a folder for --model."""
     _need_extra("train")
     from address_align.settings import load_settings
     from address_align.training.exporting import export
 
-    folder, fusions, drifts = export(load_settings(config, labels=labels.split(",") if labels else None, **flags))
+    settings = load_settings(config, label_order=label_order.split(",") if label_order else None, **flags)
+    folder, fusions, drifts = export(settings)
     lines = {weights: f"within {drift:.5f} of PyTorch" for weights, drift in drifts.items()}
     fused = ", ".join(f"{count} {operator}" for operator, count in fusions.items())
     _show(lines | {"fused": fused or "nothing", "model": str(folder)})
@@ -252,7 +253,7 @@ def export(config: str | None, labels: str | None, **flags: Any) -> None:
 def serve(config: str | None, **flags: Any) -> None:
     """Score pairs of addresses over HTTP."""
     _need_extra("serve")
-    from address_align.serving.app import serve
+    from address_align.serving.server import serve
     from address_align.settings import load_settings
 
     serve(load_settings(config, **flags))

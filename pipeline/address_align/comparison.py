@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from address_align.address.parser import parse, status
 from address_align.address.parts import MatchLevel
-from address_align.address.rules import REASONS, Rule
+from address_align.address.rules import REASONS, RULE_NAMES, Rule
 from address_align.errors import InputError
 from address_align.scoring.decision import RELATIONS, Scorer
 from address_align.scoring.model import Model, read_manifest
@@ -63,4 +63,4 @@ def compare(
     (verdict,) = scorer(screen_texts([a], [b], settings.level)).to_pylist()
     rule = Rule(verdict["rule"])
     parsed = [_parts(text, settings.level) for text in (a, b)]
-    return Comparison(verdict["score"], RELATIONS[verdict["relation"]], rule.name.lower(), REASONS[rule], *parsed)
+    return Comparison(verdict["score"], RELATIONS[verdict["relation"]], RULE_NAMES[rule], REASONS[rule], *parsed)

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,14 @@ class _Folder:
         """A Path, or an s3:// URI."""
         self.run: dict[str, Any] = run
         self._frame: pd.DataFrame | None = None  # the input, if it was a DataFrame
+        self._overrides: Any = None  # if they were a table
+
+    @classmethod
+    def _of(cls, output: Location, data: Any, overrides: Any = None) -> Self:
+        """With what the caller passed, and the folder cannot give back."""
+        result = cls(str(output))
+        result._frame, result._overrides = data.copy(deep=False) if isinstance(data, pd.DataFrame) else None, overrides
+        return result
 
     def _read(self, table: str, columns: list[str] | None = None) -> pd.DataFrame:
         if read_run(self._location) != self.run:
@@ -66,7 +74,6 @@ class Result(_Folder):
     """`Result(path)` opens the result of an earlier run."""
 
     _COMMAND = "run"
-    _overrides: Any = None  # if they were a table
 
     @cached_property
     def records(self) -> pd.DataFrame:
@@ -112,7 +119,8 @@ class Result(_Folder):
             raise InputError(f"{a!r} and {b!r} must each label one row of `records`. Use its index, or reset it.")
         settings, two = self.run["settings"], self.records.iloc[np.concatenate(rows)].rename(columns=str)
         columns = AddressColumns(settings["address_column"], None)
-        first, second = columns.addresses(pa.Table.from_pandas(two[columns.names])).to_pylist()
+        texts = pa.Table.from_pandas(two[two.columns.intersection(columns.names)])  # The index may hold the others.
+        first, second = columns.addresses(texts).to_pylist()
         alone = compare(first, second, **{name: settings[name] for name in ("level", "threshold", "model", "weights")})
         return explain(alone, tuple(two[self._named("entity_id")]), self.pairs)
 

@@ -9,11 +9,15 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from address_align.errors import InputError
 
-# What `align run` and `align link` do not read.
-OF_OTHER_COMMANDS = {
-    "a_column", "b_column", "label_column", "truth_column", "precision", "teacher", "addresses", "from_scratch",
-    "epochs", "labels", "host", "port", "wait_ms", "queue_pairs", "cache_pairs",
+_OF_RUN_AND_LINK = {
+    "input", "output", "encoding", "sheet", "output_format", "address_column", "id_column", "column_prefix", "level",
+    "threshold", "merge_equal_vague", "blocker", "neighbours", "model", "weights", "device", "batch_size",
+    "actors_per_gpu", "gpu_memory_gib", "tensorrt_cache", "workers", "partition_rows", "ray_address",
 }  # fmt: skip
+READ_BY = {
+    "run": _OF_RUN_AND_LINK | {"previous", "fresh", "overrides"},
+    "link": _OF_RUN_AND_LINK | {"reference", "reference_address_column", "reference_id_column", "accept"},
+}
 
 
 class Settings(BaseModel):
@@ -43,8 +47,6 @@ class Settings(BaseModel):
     merge_equal_vague: bool = False
     blocker: Literal["faiss", "simhash", "both"] = "faiss"
     neighbours: int = Field(default=10, ge=1, le=100)
-    min_similarity: float = Field(default=0.3, ge=0, le=1)
-    shard_rows: int = Field(default=10_000, ge=100, le=1_000_000)
     model: str | None = None
     weights: Literal["fp32", "fp16", "int8"] = "fp32"
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -59,15 +61,16 @@ class Settings(BaseModel):
     b_column: str = "b"
     label_column: str | None = None
     truth_column: str | None = None
-    precision: float = Field(default=0.95, gt=0, le=1)
+    target_precision: float = Field(default=0.95, gt=0, le=1)
     teacher: str | None = None
     addresses: str | None = None
     from_scratch: bool = False
     epochs: int = Field(default=3, ge=1, le=1000)
-    labels: list[str] = []
+    label_order: list[str] = []
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=0, le=65_535)
-    wait_ms: float = Field(default=2, ge=0, le=1000)
+    serve_workers: int | None = Field(default=None, ge=1, le=256)
+    wait_ms: float = Field(default=8, ge=0, le=1000)
     queue_pairs: int = Field(default=4000, ge=1000)
     cache_pairs: int = Field(default=100_000, ge=0)
 
@@ -86,8 +89,9 @@ class Settings(BaseModel):
         return value
 
     @field_validator(
-        "input", "output", "model", "teacher", "addresses", "previous", "overrides", "reference", mode="before"
-    )
+        "input", "output", "model", "teacher", "addresses", "previous", "overrides", "reference", "tensorrt_cache",
+        mode="before",
+    )  # fmt: skip
     @classmethod
     def _path_as_text(cls, value: object) -> object:
         return str(value) if isinstance(value, Path) else value

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from address_align.address.places import parse_places
-from address_align.address.rules import REASONS, Rule, judge
+from address_align.address.rules import REASONS, RULE_NAMES, Rule, judge
 from address_align.address.traits import Traits
 
 TOWER = "武汉市建设大道568号国贸大厦"
@@ -56,15 +56,16 @@ TOWER = "武汉市建设大道568号国贸大厦"
         (f"{TOWER}A栋、B栋B栋702", f"{TOWER}B座702室", "equal", "equal"),
         ("昌吉市军户农场二连", "昌吉市军户农场十二连", "other_name", "other_name"),
         (f"{TOWER}仓库整套", f"{TOWER}仓库", "equal", "equal"),
+        ("杭州市文三路9号1/2层甲乙公司", "杭州市文三路9号1/2层丙丁商行", "other_tenant", "other_tenant"),
         ("杭州市文三路9号", "杭州市文三路翠柏花园", "nothing_shared", "nothing_shared"),
     ],
 )
 def test_rule_in_both_directions(a, b, door, building):
     for level, expected in (("door", door), ("building", building)):
         rules, _ = judge(Traits(parse_places([a, b], level)), np.array([0, 1]), np.array([1, 0]), level)
-        assert [Rule(rule).name.lower() for rule in rules] == [expected] * 2
+        assert [RULE_NAMES[rule] for rule in rules] == [expected] * 2
 
 
 def test_each_rule_has_a_reason_and_is_documented(root):
     manual = (root / "docs/matching.md").read_text(encoding="utf-8")
-    assert [rule for rule in Rule if rule not in REASONS or f"`{rule.name.lower()}`" not in manual] == []
+    assert [rule for rule in Rule if rule not in REASONS or f"`{RULE_NAMES[rule]}`" not in manual] == []

@@ -1,10 +1,13 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
-from address_align.blocking.candidates import find_candidates, routed_among
-from address_align.blocking.nearest import nearest_pairs
+from address_align.blocking.candidates import Search, find_candidates, routed_among
+from address_align.blocking.nearest import gpu_resources, has_avx2, nearest_pairs
 from address_align.errors import InputError
-from address_align.settings import Settings
 
 NAMES = [
     a + b
@@ -13,9 +16,9 @@ NAMES = [
 ]
 
 
-def candidates(texts, **settings):
-    settings = Settings(**settings)
-    found = find_candidates(routed_among(texts, settings), settings)
+def candidates(texts, blocker="faiss", **options):
+    search = Search(blocker, neighbours=10, **options)
+    found = find_candidates(routed_among(texts, "door", search.shard_rows), search)
     rows = found.places["text_number"].to_numpy()
     return {tuple(sorted(pair)) for pair in zip(rows[found.a].tolist(), rows[found.b].tolist(), strict=True)}
 
@@ -64,7 +67,16 @@ def test_the_gpu_finds_what_the_cpu_does_or_says_that_there_is_none():
     vectors = np.random.default_rng(0).normal(size=(200, 16)).astype(np.float32)
     arguments = (vectors, np.arange(200) == 0, np.ones(200, bool), np.ones(200, bool), 5, 1000)
     if faiss.get_num_gpus():
-        assert np.array_equal(nearest_pairs(*arguments, on_gpu=True), nearest_pairs(*arguments, on_gpu=False))
+        assert np.array_equal(nearest_pairs(*arguments, gpu_resources()), nearest_pairs(*arguments, None))
     else:
         with pytest.raises(InputError, match="FAISS sees no GPU"):
-            nearest_pairs(*arguments, on_gpu=True)
+            gpu_resources()
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not has_avx2(), reason="needs OpenBLAS and AVX2")
+@pytest.mark.parametrize(("asked", "kernels"), [({}, "Haswell"), ({"OPENBLAS_CORETYPE": "Nehalem"}, "Nehalem")])
+def test_faiss_multiplies_with_avx2_unless_told_otherwise(asked, kernels):
+    search = "from address_align.blocking.nearest import _search, np; _search(*[np.eye(2, dtype='f')] * 2, 1, None)"
+    environment = {"PATH": os.environ["PATH"], "OPENBLAS_VERBOSE": "2", **asked}
+    done = subprocess.run([sys.executable, "-c", search], env=environment, capture_output=True, text=True, check=True)
+    assert done.stderr.split()[-2:] == ["Core:", kernels]

@@ -1,18 +1,24 @@
 """Two Ray nodes on loopback, and an S3 server there."""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import textwrap
+import threading
 import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pandas as pd
 import pytest
 from moto.server import ThreadedMotoServer
 
-from address_align import AlignError
+from address_align import AlignError, InputError
+from address_align.settings import Settings
+from address_align.tables.files import from_path
 from address_align.tables.location import Location
+from address_align.tables.state import Previous
 from address_align.tables.workspace import workspace
 
 
@@ -38,9 +44,10 @@ def bucket(s3_server, monkeypatch, sample_path):
     return Location.of(f"s3://{name}")
 
 
-def test_the_cluster_job_on_two_nodes_from_s3_to_s3(job, bucket, assert_usual):
+def test_the_cluster_job_on_two_nodes_from_s3_to_s3(job, bucket, assert_usual, monkeypatch, tmp_path):
+    monkeypatch.setenv("RAY_TMPDIR", str(tmp_path))  # as on a machine where Ray has never run
     said = job("cluster", "--rehearse", 2, "--input", bucket / "in/*.parquet", "--id-column", "id")
-    assert "2 nodes" in said
+    assert "2 nodes" in said and not (tmp_path / "ray/ray_current_cluster").exists()
     assert_usual((bucket / "in.aligned").path, filesystem=bucket.filesystem)
     assert "_work" not in {entry.base_name for entry in (bucket / "in.aligned").entries()}
 
@@ -59,16 +66,8 @@ def test_a_node_is_lost_midway(align_command, sample_path, tmp_path, assert_usua
             assert run.returncode == 0 and cluster.remaining_processes_alive()
     """
     (tmp_path / "c.toml").write_text('id_column = "id"\npartition_rows = 100')
-    command = [
-        align_command,
-        "run",
-        "--input",
-        sample_path,
-        "--config",
-        tmp_path / "c.toml",
-        "--output",
-        tmp_path / "o",
-    ]
+    flags = ["--input", sample_path, "--config", tmp_path / "c.toml", "--output", tmp_path / "o"]
+    command = [align_command, "run", *flags]
     subprocess.run([sys.executable, "-c", textwrap.dedent(code), *command], check=True, timeout=300)
     assert_usual(tmp_path / "o")
 
@@ -95,3 +94,27 @@ def test_a_second_run_on_one_prefix_is_refused(bucket):
         with pytest.raises(AlignError, match="Another run"), workspace(bucket / "out", inside=True):
             pass
         first.confirm_lock()
+
+
+def test_emr_folder_markers_are_no_data(bucket):
+    (bucket / "in/day=1_$folder$").write_text("")
+    assert from_path(str(bucket / "in"), Settings()).rows == 2000
+
+
+@pytest.mark.parametrize(("status", "kind", "tries"), [(503, AlignError, 6), (403, InputError, 1)])
+def test_a_failing_store_is_retried_and_never_taken_for_damaged_ids(bucket, monkeypatch, status, kind, tries):
+    asked = []
+
+    class Failing(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            asked.append(self.path)
+            self.send_error(status)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Failing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
+        on_a_worker = pickle.loads(pickle.dumps(Location.of(f"{bucket}/monday")))
+        with pytest.raises(AlignError) as raised:
+            Previous(on_a_worker, {}).ledger()
+        server.shutdown()
+    assert (raised.type, len(asked)) == (kind, tries) and "--fresh" not in str(raised.value)

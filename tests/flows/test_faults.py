@@ -120,7 +120,7 @@ def test_a_batch_that_always_crashes_ends_the_run(method, arguments):
     ensure_ray(None, None)
     from address_align.flows.engine import engine
 
-    tasks, progress = [lambda *_: os.kill(os.getpid(), signal.SIGKILL)], Progress(quiet=True)
+    tasks, progress = [lambda *_: os.kill(os.getpid(), signal.SIGKILL)], Progress()
     with (
         pytest.raises(AlignError, match="score stage killed its worker"),
         engine(Settings(), progress) as on_ray,

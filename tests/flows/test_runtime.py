@@ -20,17 +20,8 @@ def python(code, *arguments):
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 def test_a_local_run_keeps_to_loopback(align_command, sample_path, tmp_path):
-    trace = [
-        "strace",
-        "-f",
-        "--seccomp-bpf",
-        "-e",
-        "trace=connect,sendto,sendmsg,sendmmsg",
-        "-s",
-        "0",
-        "-o",
-        tmp_path / "trace",
-    ]
+    calls = "trace=connect,sendto,sendmsg,sendmmsg"
+    trace = ["strace", "-f", "--seccomp-bpf", "-e", calls, "-s", "0", "-o", tmp_path / "trace"]
     subprocess.run(
         [*trace, align_command, "run", "--input", sample_path, "--output", tmp_path / "out"], check=True, timeout=300
     )
@@ -57,7 +48,7 @@ def test_actors_share_gpus_evenly(tmp_path):
                 time.sleep(0.1)
 
         with engine(Settings(), Progress()) as on_ray:
-            on_ray.run_in_actors([sign_in] * 16, dict, *Devices("cuda", "cuda", 2).pool(on_ray.workers, 4))
+            on_ray.run_in_actors([sign_in] * 16, dict, *Devices("cuda", "cuda", 2).pool("cuda", on_ray.workers, 4))
     """
     python(code, tmp_path)
     assert sorted(path.name[0] for path in tmp_path.iterdir()) == ["0", "0", "1", "1"]
@@ -80,3 +71,42 @@ def test_a_gpu_that_does_not_work_stops_cuda_but_not_auto():
     done = python(code)
     assert "{'scoring': 'cpu', 'faiss': 'cpu', 'gpus': 1}" in done.stdout and "Scoring on the CPU" in done.stderr
     assert "cannot start CUDA" in done.stdout
+
+
+def test_a_gpu_search_runs_in_actors_and_gives_the_usual_result(sample_path, tmp_path, assert_usual):
+    code = """
+        import os, sys
+        from address_align.flows.runtime import start_local
+        os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+        start_local(num_gpus=1)
+        from address_align import dedupe
+        from address_align.flows import devices, job, pairs
+        job.choose_devices = lambda *_: devices.Devices("cpu", "cuda", 1)
+        pairs.gpu_resources = lambda: None  # FAISS then searches on the CPU.
+        run = dedupe(sys.argv[1], output=sys.argv[2], id_column="id").run
+        assert run["stages"]["block"]["candidate_pairs"] > 0
+        print(devices._problem("FAISS", os.abort))
+    """
+    assert "FAISS crashes on the GPU" in python(code, sample_path, tmp_path).stdout
+    assert_usual(tmp_path)
+
+
+def test_a_batch_that_ray_kills_for_memory_ends_the_run():
+    code = """
+        import os, time
+        os.environ["RAY_memory_usage_threshold"] = "0.001"
+        from address_align.flows.runtime import start_local
+        start_local(num_cpus=1)
+        from address_align import AlignError
+        from address_align.flows.engine import engine
+        from address_align.flows.progress import Progress
+        from address_align.settings import Settings
+
+        for method, arguments in (("run", ()), ("run_in_actors", (dict, 1, 0))):
+            try:
+                with engine(Settings(), Progress()) as on_ray:
+                    getattr(on_ray, method)([lambda *_: time.sleep(600)], *arguments)
+            except AlignError as error:
+                print(error)
+    """
+    assert python(code).stdout.count("If memory ran out") == 2

@@ -1,5 +1,6 @@
 """A real `align serve` on loopback."""
 
+import os
 import signal
 import socket
 import subprocess
@@ -18,7 +19,7 @@ PAIR = {"addr1": "杭州市文三路369号翠柏花园", "addr2": "杭州西湖�
 
 @contextmanager
 def serving(align_command, folder, config):
-    (folder / "c.toml").write_text(f"workers = 1\n{config}")
+    (folder / "c.toml").write_text(f"serve_workers = 1\n{config}")
     command = [align_command, "serve", "--port", "0", "--config", folder / "c.toml"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
         try:
@@ -66,7 +67,16 @@ def test_the_cache_is_on_normalised_text(client):
 
 
 def test_it_is_healthy_on_loopback(client):
-    assert (client.base_url.host, client.get("/health").json()["status"]) == ("127.0.0.1", "ok")
+    health = client.get("/health").json()
+    assert (client.base_url.host, health["status"], health["level"]) == ("127.0.0.1", "ok", "building")
+    assert {"model", "threshold"} <= set(health)
+
+
+def test_requests_are_counted_and_timed(client):
+    names = ('align_requests_total{status="200"}', "align_request_seconds_count")
+    before = [metric(client, name) for name in names]
+    client.post("/similarity", json=PAIR)
+    assert [metric(client, name) - 1 for name in names] == before
 
 
 @pytest.mark.parametrize(
@@ -96,25 +106,65 @@ def test_a_full_queue_a_lost_worker_and_sigterm(align_command, tmp_path):
     ):
 
         def worker():
-            return next(
-                child for child in psutil.Process(server.pid).children() if "spawn_main" in " ".join(child.cmdline())
-            )
+            return psutil.Process(server.pid).children()[0]
 
         def send(count):
             return client.post("/similarity/batch", json={"pairs": [PAIR] * count})
 
+        worker().suspend()
+        lost = pool.submit(send, 70)
+        wait_for_queue(client, 6)
         worker().kill()
-        assert [send(1).status_code, send(1).status_code] == [503, 200]
+        assert [lost.result().status_code, send(1).status_code] == [503, 200]
+        idle = worker()
+        idle.kill()
+        idle.wait(30)
+        assert send(1).status_code == 200
         worker().suspend()
         waiting = pool.submit(send, 1000)
         wait_for_queue(client, 900)
         refused = send(100)
         assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
-        server.send_signal(signal.SIGTERM)
-        time.sleep(0.5)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            server.send_signal(number)
+            time.sleep(0.3)
         worker().resume()
         assert len(waiting.result().json()["results"]) == 1000
         server.wait(30)
+
+
+def test_workers_do_not_outlive_a_killed_server(align_command):
+    with subprocess.Popen([align_command, "serve", "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
+        assert server.stderr.readline().startswith("Serving on")
+        workers = psutil.Process(server.pid).children()
+        server.kill()
+        assert workers and server.stderr.read() == ""  # The pipe ends with the last process that holds it.
+
+
+@contextmanager
+def starting(align_command):
+    """A server in a process group of its own, and a worker that has yet to start."""
+    command = [align_command, "serve", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as server:
+        try:
+            while not (workers := [p for p in psutil.Process(server.pid).children() if "-m" in p.cmdline()]):
+                time.sleep(0.01)
+            yield server, workers[0]
+        finally:
+            server.kill()
+
+
+def test_ctrl_c_while_the_workers_start(align_command):
+    with starting(align_command) as (server, _):
+        os.killpg(server.pid, signal.SIGINT)
+        assert (server.communicate(timeout=60)[1], server.returncode) == ("", 0)
+
+
+def test_a_worker_that_cannot_start_is_one_line(align_command):
+    with starting(align_command) as (server, worker):
+        worker.kill()
+        (said,) = server.communicate(timeout=60)[1].splitlines()
+        assert server.returncode == 1 and "lower serve_workers" in said
 
 
 def test_a_port_in_use(align):

@@ -2,7 +2,7 @@ import pytest
 
 from address_align import AlignError, InputError
 from address_align.tables import swap
-from address_align.tables.folder import building_result, check_output, default_output, read_run, write_run
+from address_align.tables.folder import building_result, default_output, read_run, write_run
 from address_align.tables.location import Location
 
 
@@ -11,8 +11,8 @@ def output(tmp_path):
     return Location.of(tmp_path / "out")
 
 
-def publish(output, rows):
-    with building_result(output, "run", []) as (_, fresh):
+def publish(output, rows, command="run", inputs=()):
+    with building_result(output, command, inputs) as (_, fresh):
         write_run(fresh, {"rows": rows})
 
 
@@ -77,12 +77,12 @@ def test_a_finished_stage_is_offered_only_whole_and_under_its_key(output):
 def test_outputs_that_are_refused(output):
     write_run(output.make_folder(), {})
     with pytest.raises(InputError, match="inside the output"):
-        check_output(output, "run", [output / "records/part.parquet"])
+        publish(output, 1, inputs=[output / "records/part.parquet"])
     with pytest.raises(InputError, match="another command"):
-        check_output(output, "link", [])
+        publish(output, 1, command="link")
     write_run(output, {"format_version": 99})
     with pytest.raises(InputError, match="newer"):
-        check_output(output, "run", [])
+        publish(output, 1)
     (output / "run.json").write_text("{}")
     with pytest.raises(InputError, match="not an earlier result"):
-        check_output(output, "run", [])
+        publish(output, 1)

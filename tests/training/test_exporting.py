@@ -73,7 +73,7 @@ def test_a_transformers_folder_needs_labels_that_map(align, tmp_path):
     small_bert(num_labels=2).save_pretrained(with_vocabulary(tmp_path / "bert"))
     with pytest.raises(InputError, match="Cannot map the labels .*LABEL_0"):
         export(Settings(input=tmp_path / "bert", output=tmp_path / "out"))
-    done = align("export", "--input", "bert", "--output", "out", "--labels", "different,same")
+    done = align("export", "--input", "bert", "--output", "out", "--label-order", "different,same")
     assert (done.returncode, done.stderr) == (0, "") and "of PyTorch" in done.stdout
     assert 0 < compare(A, B, model=tmp_path / "out").score < 1
 

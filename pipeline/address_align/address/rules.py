@@ -9,7 +9,7 @@ from address_align.address.traits import Agreement, State, Traits
 
 
 class Rule(IntEnum):
-    """What decided a pair. Results show the name in lower case."""
+    """What decided a pair."""
 
     MODEL = 0
     # These make a pair `same`.
@@ -34,6 +34,7 @@ class Rule(IntEnum):
     WIDER_PLACE = 17
 
 
+RULE_NAMES = [rule.name.lower() for rule in Rule]  # as results show them
 REASONS = {
     Rule.MODEL: "no rule settles the pair, so the model decided",
     Rule.EQUAL: "they differ only in spelling, or in what this level ignores",

@@ -1,5 +1,6 @@
 """The compared columns of a places table as integer arrays, and how two rows agree on each."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,7 +18,7 @@ _CODED = (
     "district", "township_key", "number_key", "phase_key", "building_key", "door_key", "locator", "identity", "spot",
     "road_type", "ending", "place_name", "name_numbers",
 )  # fmt: skip
-_SPELT = ("village_key", "road_key", "crossing_key", "flags")
+_SPELT = ("village_key", "road_key", "crossing_key", "flags", "status", "road_type", "division_code")
 _THROUGH_ROADS, _FLAGS = (np.array(list(map(ord, letters))) for letters in ("路街道", "URVNB"))
 _BLANK, _SPACE = pa.array([""]), pa.scalar(" ")
 
@@ -52,16 +53,18 @@ def _state(has_a: np.ndarray, has_b: np.ndarray, agree: np.ndarray) -> np.ndarra
     return np.where(has_a & has_b, _DIFFER - agree, has_a | has_b)
 
 
+def _after_blank(columns: Iterable[pa.ChunkedArray]) -> pa.Array:
+    """Several columns as one, since each call of Arrow costs a small batch more than its rows do."""
+    return pa.concat_arrays([_BLANK, *(chunk for column in columns for chunk in column.chunks)])
+
+
 def _codes(*columns: pa.ChunkedArray) -> np.ndarray:
     """A row for each column. Equal texts get equal numbers, and the empty text 0."""
-    with_blank = pa.concat_arrays([_BLANK, *(chunk for column in columns for chunk in column.chunks)])
-    return with_blank.dictionary_encode().indices.to_numpy()[1:].reshape(len(columns), -1)
+    return _after_blank(columns).dictionary_encode().indices.to_numpy()[1:].reshape(len(columns), -1)
 
 
 def _letters(width: int, *columns: pa.ChunkedArray) -> np.ndarray:
-    points = code_points(pa.concat_arrays([_BLANK, *(chunk for column in columns for chunk in column.chunks)]), width)[
-        1:
-    ]
+    points = code_points(_after_blank(columns), width)[1:]
     return np.where(points == ord(" "), 0, points).astype(np.uint16).reshape(len(columns), -1, width)
 
 
@@ -76,10 +79,10 @@ def _same_name(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
     One more character is another road: 东中山路 is not 中山路.
     """
-    size_a, size_b = (a > 0).sum(1), (b > 0).sum(1)
+    size_a, size_b = (a > 0).sum(-1), (b > 0).sum(-1)
     shorter = np.minimum(size_a, size_b)
     fits = (size_a == size_b) | ((shorter >= 2) & (abs(size_a - size_b) >= 2))
-    return fits & (shorter > 0) & ((a == b) | (a == 0) | (b == 0)).all(1)
+    return fits & (shorter > 0) & ((a == b) | (a == 0) | (b == 0)).all(-1)
 
 
 class Overlap(NamedTuple):
@@ -115,8 +118,8 @@ class Traits:
         self.locator, self.identity, self.spot = coded["locator"], coded["identity"], coded["spot"]
         self.road_type, self.ending = coded["road_type"], coded["ending"]
         self.place, self.name_numbers = coded["place_name"], coded["name_numbers"]
-        self.village, self.road, self.crossing, flags = _letters(_ROAD_WIDTH, *map(places.column, _SPELT))
-        status, road_type, division = _letters(2, *map(places.column, ("status", "road_type", "division_code")))
+        spelt = _letters(_ROAD_WIDTH, *map(places.column, _SPELT))
+        self.village, self.road, self.crossing, flags, status, road_type, division = spelt
         names = pc.utf8_trim_whitespace(
             pc.binary_join_element_wise(places["place_name"], places["tenant_name"], _SPACE)
         )
@@ -129,7 +132,7 @@ class Traits:
         self.key, self.ok = places["key"].to_numpy(), status[:, 0] == ord("o")
         self.province = division[:, 0] << 8 | division[:, 1]
         self.through_road = (road_type[:, :1] == _THROUGH_ROADS).any(1)
-        self.has_room = pc.match_substring_regex(places["door_key"], r"/[^/]*/.").to_numpy()
+        self.has_room = (self.door > 0) & ~pc.ends_with(places["door_key"], "/").to_numpy()
         self.has_village, self.has_place = self.village[:, 0] > 0, self.place > 0
         self.has_name, self.has_tenant = self.names.any(1), self.tenant.any(1)
         marks = (flags[:, :, None] == _FLAGS).any(1).T
@@ -159,8 +162,8 @@ class Traits:
         road_a, road_b, crossing_a, crossing_b = self.road[a], self.road[b], self.crossing[a], self.crossing[b]
         share_road = _same_name(road_a, road_b)
         if len(cross := np.flatnonzero(crossing_a[:, 0] | crossing_b[:, 0])):
-            for one, other in ((road_a, crossing_b), (crossing_a, road_b), (crossing_a, crossing_b)):
-                share_road[cross] |= _same_name(one[cross], other[cross])
+            ones, others = np.array([road_a[cross], crossing_a[cross]]), np.array([road_b[cross], crossing_b[cross]])
+            share_road[cross] = _same_name(ones[:, None], others).any((0, 1))
         names_a, names_b = self.names[a], self.names[b]
         # The parser may take one side's tenant for a place, so a tenant is sought among all the other's names.
         names = Overlaps(

@@ -1,20 +1,28 @@
 """The pairs worth judging among the rows of some whole shards."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from address_align.address.parts import MatchLevel
 from address_align.address.traits import Traits
-from address_align.arrays import distinct, starts_of_runs
+from address_align.arrays import distinct, pair_codes, starts_of_runs
 from address_align.blocking.collapse import OK, parse_texts
 from address_align.blocking.nearest import nearest_pairs
-from address_align.blocking.shards import Seats, route
+from address_align.blocking.shards import SHARD_ROWS, Seats, route
 from address_align.blocking.simhash import simhash_pairs
 from address_align.blocking.sketches import sketch
-from address_align.settings import Settings
 
 _CHUNK = 500  # pairs whose vectors fit the cache
+
+
+class Search(NamedTuple):
+    blocker: str
+    neighbours: int
+    by_tails: bool = False  # Addresses that end alike are candidates however unlike the rest is.
+    min_similarity: float = 0.3
+    shard_rows: int = SHARD_ROWS
 
 
 class Candidates(NamedTuple):
@@ -28,7 +36,8 @@ class Candidates(NamedTuple):
     end_alike: np.ndarray
 
 
-def find_candidates(routed: pa.Table, settings: Settings, on_gpu: bool = False) -> Candidates:
+def find_candidates(routed: pa.Table, search: Search, gpu: Any = None) -> Candidates:
+    """`gpu` is from `gpu_resources`."""
     # Within a shard, alike addresses sort together: windows and ties then depend on content, not on arrival.
     order = ("shard", "locator", "number_key", "place_name", "tenant_name", "key", "text_number", "answers")
     places = routed.sort_by([(name, "ascending") for name in order])
@@ -37,31 +46,31 @@ def find_candidates(routed: pa.Table, settings: Settings, on_gpu: bool = False) 
     traits, starts = Traits(places), starts_of_runs(shards)
     vectors = sketch(places, traits, shards)
     found = []
-    if settings.blocker != "simhash":
-        found.append(nearest_pairs(vectors, starts, asks, answers, settings.neighbours, settings.shard_rows, on_gpu))
-    if settings.blocker != "faiss":
+    if search.blocker != "simhash":
+        found.append(nearest_pairs(vectors, starts, asks, answers, search.neighbours, search.shard_rows, gpu))
+    if search.blocker != "faiss":
         found.append(simhash_pairs(vectors, starts))
     a, b = (np.concatenate(side) for side in zip(*found, strict=True))
     wanted = (a != b) & ((asks[a] & answers[b]) | (asks[b] & answers[a]))
-    left, right = np.divmod(distinct((np.minimum(a, b) * len(places) + np.maximum(a, b))[wanted]), max(len(places), 1))
+    left, right = np.divmod(distinct(pair_codes(a, b)[wanted]), 1 << 32)
     similarity = np.zeros(len(left), np.float32)
     for start in range(0, len(left), _CHUNK):
         chunk = slice(start, start + _CHUNK)
         similarity[chunk] = np.einsum("ij,ij->i", vectors[left[chunk]], vectors[right[chunk]])
     tail = places["tail_hash"].to_numpy()
-    end_alike = (tail[left] == tail[right]) & (tail[left] != 0) & (settings.accept == "related")
-    alike = (similarity >= settings.min_similarity) | end_alike
+    end_alike = (tail[left] == tail[right]) & (tail[left] != 0) & search.by_tails
+    alike = (similarity >= search.min_similarity) | end_alike
     left, right = left[alike], right[alike]
     in_order = np.where(answers[left] == answers[right], traits.key[left] < traits.key[right], answers[right])
     a, b = np.where(in_order, [left, right], [right, left])
     return Candidates(places, traits, a, b, similarity[alike], end_alike[alike])
 
 
-def routed_among(addresses: list[str], settings: Settings) -> pa.Table:
+def routed_among(addresses: list[str], level: MatchLevel, shard_rows: int = SHARD_ROWS) -> pa.Table:
     """For `find_candidates` in one process, as jobs use it. `text_number` is an address's place in the list."""
-    places = parse_texts(np.arange(len(addresses)), pa.array(addresses, pa.string()), settings.level)
+    places = parse_texts(np.arange(len(addresses)), pa.array(addresses, pa.string()), level)
     usable = np.flatnonzero(places["status_code"].to_numpy() == OK)
-    seats = route(places, Seats.of(places, usable, settings.level), settings.shard_rows)
+    seats = route(places, Seats.of(places, usable, level), shard_rows=shard_rows)
     routed = places.take(seats.text_number)
     for name, column in seats._asdict().items():
         routed = routed.append_column(name, [column])

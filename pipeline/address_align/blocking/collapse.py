@@ -46,6 +46,7 @@ class Places:
     mark_place: np.ndarray
     # by input row
     row_mark: np.ndarray
+    row_status: np.ndarray
     # a text for each spelling that does not stand for its place, and that place
     other_text: np.ndarray
     other_place: np.ndarray
@@ -55,9 +56,8 @@ class Places:
         cls, texts: pa.Table, keys: np.ndarray, merges: np.ndarray, row_text: np.ndarray, row_keys: np.ndarray
     ) -> "Places":
         """`texts` has TEXT_FACTS; `keys` and `merges` are by text. A row that may not merge is a place by itself."""
-        marks = np.where(
-            texts["status_code"].to_numpy()[row_text] == OK, texts["text_hash"].to_numpy()[row_text], row_keys
-        )
+        status = texts["status_code"].to_numpy()[row_text]
+        marks = np.where(status == OK, texts["text_hash"].to_numpy()[row_text], row_keys)
         mark, row_mark, rows = np.unique(marks, return_inverse=True, return_counts=True)
         text = np.empty(len(mark), np.int64)
         text[row_mark] = row_text
@@ -76,14 +76,15 @@ class Places:
         leader[place[spelt[best]]] = spelt[best]
         others = np.delete(spelt, best)
         return cls(
-            key,
-            text[leader],
-            rows[leader],
-            merges[text[leader]],
-            mark,
-            text,
-            place,
-            row_mark,
-            text[others],
-            place[others],
+            key=key,
+            text=text[leader],
+            rows=rows[leader],
+            merges=merges[text[leader]],
+            mark=mark,
+            mark_text=text,
+            mark_place=place,
+            row_mark=row_mark,
+            row_status=status,
+            other_text=text[others],
+            other_place=place[others],
         )

@@ -1,13 +1,15 @@
 """From the rows of whole shards to the screened pairs that go on to be scored."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
+from address_align.address.parts import MatchLevel
 from address_align.address.rules import Rule, forbids_same
 from address_align.arrays import first_of_each
-from address_align.blocking.candidates import Candidates, find_candidates
+from address_align.blocking.candidates import Candidates, Search, find_candidates
 from address_align.scoring.screen import pair_table, verdicts
-from address_align.settings import Settings
 
 _NEAR_MISS = 0.9  # Pairs this alike are kept as evidence even when a rule parts them.
 _READ_FROM_NAMES = (
@@ -25,10 +27,10 @@ def _excused(found: Candidates, rules: np.ndarray) -> np.ndarray:
     return np.where(alike & np.isin(rules, _READ_FROM_NAMES), np.uint8(Rule.MODEL), rules)
 
 
-def screened_pairs(routed: pa.Table, settings: Settings, on_gpu: bool) -> pa.Table:
+def screened_pairs(routed: pa.Table, search: Search, level: MatchLevel, gpu: Any) -> pa.Table:
     """`a` and `b` are the numbers by which the driver knows each side's text."""
-    found = find_candidates(routed, settings, on_gpu)
-    rules, states = verdicts(found.traits, found.a, found.b, settings.level)
+    found = find_candidates(routed, search, gpu)
+    rules, states = verdicts(found.traits, found.a, found.b, level)
     rules = _excused(found, rules)
     kept = ~forbids_same(rules) | ((found.similarity >= _NEAR_MISS) & ~np.isin(rules, _NEVER_NEAR))
     a, b = found.a[kept], found.b[kept]

@@ -15,6 +15,7 @@ from address_align.address.parts import MatchLevel
 from address_align.address.wider import tails
 from address_align.arrays import digests, distinct, find, mix, spans
 
+SHARD_ROWS = 10_000  # the most addresses that are searched together
 _NUMBERS = ("phase", "building", "door")
 SHARD_KEYS = [*(f"{name}_hash" for name in (*_NUMBERS, "city", "tail")), "has_tenant", "term_hashes"]
 
@@ -63,7 +64,7 @@ class Route(NamedTuple):
     answers: np.ndarray
 
 
-def route(keys: pa.Table, seats: Seats, shard_rows: int, reference: Seats | None = None) -> Route:
+def route(keys: pa.Table, seats: Seats, reference: Seats | None = None, shard_rows: int = SHARD_ROWS) -> Route:
     """Without a `reference`, the seats search among themselves."""
     askers = len(seats.text)
     text, signature = (np.concatenate(both) for both in zip(seats, reference, strict=True)) if reference else seats

@@ -7,11 +7,10 @@ import pyarrow as pa
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from address_align.arrays import find, first_of_each
+from address_align.arrays import find, first_of_each, pair_codes
 from address_align.blocking.collapse import Places
 from address_align.clustering.graph import Graph
 from address_align.clustering.merging import components
-from address_align.clustering.overrides import pair_codes
 
 
 def _best_of_each(groups: np.ndarray, *preferences: np.ndarray) -> np.ndarray:

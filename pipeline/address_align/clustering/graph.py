@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from address_align.address.places import RULE_COLUMNS
 from address_align.address.rules import is_conflict
 from address_align.address.traits import Traits
-from address_align.arrays import find, first_of_each, rows_by_group, spans
+from address_align.arrays import find, first_of_each, pair_codes, rows_by_group, spans
 from address_align.clustering.merging import Nodes, Outcome, PairTest, components, follow_edges
-from address_align.clustering.overrides import NO_GROUP, pair_codes
+from address_align.clustering.overrides import NO_GROUP
 from address_align.scoring.screen import verdicts
 from address_align.settings import Settings
 

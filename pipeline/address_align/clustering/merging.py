@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
-from address_align.arrays import pairs_in_runs, starts_of_runs
+from address_align.arrays import pair_codes, pairs_in_runs, starts_of_runs
 
 STRONG = 0.9  # One edge below this does not join two groups.
 UNLIKE = 0.1  # A scored pair below this counts as two places.
@@ -54,7 +54,7 @@ def _rivals(nodes: Nodes, a: np.ndarray, b: np.ndarray, score: np.ndarray, unlik
     short, u, w = node[first], other[first], other[second]
     leaves_open = (np.minimum(nodes.given[u], nodes.given[w]) > nodes.given[short]).any(1)
     short, u, w = short[leaves_open], u[leaves_open], w[leaves_open]
-    clash = nodes.conflict(u, w) | np.isin(np.minimum(u, w) * len(best) + np.maximum(u, w), unlike)
+    clash = nodes.conflict(u, w) | np.isin(pair_codes(u, w), unlike)
     rivals = defaultdict(set)
     for one, *two in zip(short[clash].tolist(), u[clash].tolist(), w[clash].tolist(), strict=True):
         rivals[one].update(two)
@@ -122,7 +122,7 @@ def follow_edges(
     `ruled` pairs are joined whatever speaks against it.
     """
     count, same = len(nodes.form), score >= threshold
-    rivals = _rivals(nodes, a[same], b[same], score[same], (a * count + b)[score < min(UNLIKE, threshold)])
+    rivals = _rivals(nodes, a[same], b[same], score[same], pair_codes(a, b)[score < min(UNLIKE, threshold)])
     for settled in np.concatenate([a[ruled], b[ruled]]).tolist():
         rivals.pop(settled, None)
     groups = _Groups(nodes, components(count, a[same], b[same]), threshold)

@@ -11,16 +11,12 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from address_align.address.parts import MatchLevel
 from address_align.address.places import parse_places
-from address_align.arrays import find, mix
+from address_align.arrays import find, mix, pair_codes
 from address_align.clustering.merging import components
 from address_align.errors import InputError
 
 NO_GROUP = -1
 _MOST_REPORTED = 10
-
-
-def pair_codes(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.minimum(a, b).astype(np.int64) << 32 | np.maximum(a, b)
 
 
 def _chain(a: np.ndarray, b: np.ndarray, same: np.ndarray, start: int, end: int) -> list[int]:

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from address_align.address.normalise import clean
-from address_align.address.rules import Rule
-from address_align.api import dedupe, open_source
+from address_align.address.rules import RULE_NAMES, Rule
+from address_align.api import dedupe
 from address_align.errors import InputError
 from address_align.evaluation.measures import Quality, cluster_quality, scorer_figures, split_pairs, threshold_for
+from address_align.flows.sources import open_source
 from address_align.scoring.decision import SAME, Scorer, mergeable
 from address_align.scoring.model import RELATIONS, Model
 from address_align.scoring.screen import screen_texts
-from address_align.settings import Settings
+from address_align.settings import READ_BY, Settings
 from address_align.tables import folder
 from address_align.tables.columns import AddressColumns, ColumnCheck
 from address_align.tables.labels import allowed_relations, read_labelled_pairs
@@ -49,7 +50,9 @@ class _Run:
         with tempfile.TemporaryDirectory() as scratch:
             mine = {"output": scratch + "/run", "address_column": "address", "id_column": None, "column_prefix": ""}
             mine |= {"previous": None, "overrides": None, "output_format": None}
-            result = dedupe(pd.DataFrame({"address": self.addresses}), **settings.model_dump() | mine)
+            result = dedupe(
+                pd.DataFrame({"address": self.addresses}), **settings.model_dump(include=READ_BY["run"]) | mine
+            )
             self.entity, self.pairs = result.records.entity_id.to_numpy(), result.pairs
 
     def decide(self, a: np.ndarray, b: np.ndarray) -> pd.DataFrame:
@@ -76,7 +79,7 @@ class _Run:
                 "stage": np.select(blame, ["model", "rule", "clustering"], "blocking"),
                 "score": decided.score,
                 "relation": np.array(RELATIONS)[decided.relation],
-                "decided_by": np.array([rule.name.lower() for rule in Rule])[decided.rule],
+                "decided_by": np.array(RULE_NAMES)[decided.rule],
             }
         )
 
@@ -93,7 +96,7 @@ def _against_pairs(source: Source, settings: Settings) -> Evaluation:
         missed=int((true & ~merged).sum()),
         wrong=int((merged & ~true).sum()),
         errors=run.errors(decided[true != merged]),
-        threshold=threshold_for(true, mergeable(decided["rule"].to_numpy(), score), settings.precision),
+        threshold=threshold_for(true, mergeable(decided["rule"].to_numpy(), score), settings.target_precision),
     )
 
 
@@ -116,7 +119,7 @@ def _against_truth(source: Source, column: str, settings: Settings) -> Evaluatio
     *wrong, wrong_count = split_pairs(found[rows], truth[rows], MOST_ERRORS)
     truth_of = dict(zip(map(clean, run.addresses[known]), truth[rows], strict=True))
     scored = run.pairs.assign(x=run.pairs.a.map(truth_of), y=run.pairs.b.map(truth_of)).dropna(subset=["x", "y"])
-    rules = scored.decided_by.map(lambda name: Rule[name.upper()]).to_numpy(int)
+    rules = scored.decided_by.map(RULE_NAMES.index).to_numpy(int)
     return Evaluation(
         quality=dict(zip(("pairwise", "B-cubed"), cluster_quality(truth[rows], found[rows]), strict=True)),
         scorer={},
@@ -124,7 +127,7 @@ def _against_truth(source: Source, column: str, settings: Settings) -> Evaluatio
         wrong=wrong_count,
         errors=run.errors(run.decide(*rows[np.concatenate([missed, wrong], axis=1)])),
         threshold=threshold_for(
-            (scored.x == scored.y).to_numpy(), mergeable(rules, scored.score.to_numpy()), settings.precision
+            (scored.x == scored.y).to_numpy(), mergeable(rules, scored.score.to_numpy()), settings.target_precision
         ),
     )
 

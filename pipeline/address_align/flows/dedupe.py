@@ -16,9 +16,9 @@ from address_align.clustering.graph import Graph
 from address_align.clustering.ledger import CHANGES, NO_TEXT, Changes, Ledger, Likeness, Tonight, carry_ids
 from address_align.clustering.overrides import Overrides
 from address_align.flows.job import Counts, Job
-from address_align.flows.pairs import SCORES, block, score, score_key
+from address_align.flows.pairs import SCORES, Edges, block, score, score_key
 from address_align.flows.texts import TEXTS, Rows, Texts, parse, parse_key, read
-from address_align.flows.writing import Edges, Found, write
+from address_align.flows.writing import Found, write
 from address_align.settings import Settings
 from address_align.tables.columns import AddressColumns
 from address_align.tables.location import Location
@@ -43,7 +43,7 @@ def dedupe(
     entities = _cluster(job, texts, places, rows, edges, overrides)
     ids, ledger, changes = _identify(job, texts, places, edges, entities, ledger)
     write(job, source, Found(texts, places, edges, entities, overrides, ids, ledger, changes), scores, result)
-    statuses = np.bincount(texts["status_code"][places.mark_text[places.row_mark]], minlength=len(STATUSES))
+    statuses = np.bincount(places.row_status, minlength=len(STATUSES))
     keys = {TEXTS: parse_key(job.settings.level), SCORES: score_key(job.model)}
     return {
         "rows": source.rows,
@@ -75,11 +75,11 @@ def _plan(
     def seats(numbers: np.ndarray) -> Seats:
         return Seats.of(keys, numbers[texts["status_code"][numbers] == OK], settings.level)
 
-    routes = [route(keys, seats(places.text), settings.shard_rows)]
+    routes = [route(keys, seats(places.text))]
     if len(vacant):
         unseen = np.delete(places.text, places.mark_place[find(ledger.mark, places.mark) >= 0])
         kept = texts.numbers(vacant)
-        routes.append(route(keys, seats(unseen), settings.shard_rows, reference=seats(kept[kept >= 0])))
+        routes.append(route(keys, seats(unseen), reference=seats(kept[kept >= 0])))
     return routes
 
 

@@ -2,14 +2,23 @@
 
 import math
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import ray
+from ray.exceptions import RayTaskError
 
-from address_align.errors import InputError
+from address_align.blocking.nearest import try_gpu
+from address_align.errors import AlignError, InputError
+from address_align.flows.engine import CRASHES
 from address_align.scoring.model import Model
-from address_align.scoring.session import Runtime, open_session
+from address_align.scoring.predictor import Predictor
+from address_align.scoring.screen import screen_texts
+from address_align.scoring.session import Runtime
 from address_align.settings import Settings
+
+_MEND = "Check the CUDA 12 driver, or pass --device cpu."
 
 
 @dataclass(frozen=True)
@@ -18,24 +27,13 @@ class Devices:
     faiss: str = "cpu"
     gpus: int = 0
 
-    def pool(self, workers: int, actors_per_gpu: int) -> tuple[int, float]:
-        """How many actors score, and each one's share of a GPU. Each needs a core too, to encode on."""
-        if self.scoring == "cpu":
+    def pool(self, device: str, workers: int, actors_per_gpu: int) -> tuple[int, float]:
+        """How many actors work on a device, and each one's share of a GPU. Each needs a core too, to encode on."""
+        if device == "cpu":
             return workers, 0
         # Where cores are short, larger shares keep Ray from packing all the actors onto the first GPUs.
         sharing = max(min(actors_per_gpu, workers // self.gpus), 1)
         return min(self.gpus * sharing, workers), math.floor(10_000 / sharing) / 10_000
-
-
-def _probe(model: Model, runtime: Runtime) -> tuple[str, bool]:
-    """On a worker with a GPU: what keeps ONNX Runtime off it, and whether FAISS can use it."""
-    import faiss
-
-    try:
-        open_session(model.graph, runtime)
-    except InputError as error:
-        return str(error), faiss.get_num_gpus() > 0
-    return "", faiss.get_num_gpus() > 0
 
 
 def runtime_on(device: str, settings: Settings) -> Runtime:
@@ -44,17 +42,34 @@ def runtime_on(device: str, settings: Settings) -> Runtime:
     )
 
 
+def _try_scoring(model: Model, runtime: Runtime) -> None:
+    Predictor(model, runtime)(screen_texts(["杭州市文三路9号"], ["杭州市文三路9号翠柏花园"], "door"))
+
+
+def _problem(library: str, attempt: Callable[[], None]) -> str:
+    """What keeps a library off a GPU, if anything. It is tried in a process of its own, which it may abort."""
+    try:
+        ray.get(ray.remote(num_gpus=1, max_calls=1, max_retries=0)(lambda: attempt()).remote())
+    except RayTaskError as error:
+        cause = error.cause
+        return str(cause) if isinstance(cause, AlignError) else f"{library} fails on the GPU ({cause}). {_MEND}"
+    except CRASHES:
+        return f"{library} crashes on the GPU. {_MEND}"
+    return ""
+
+
 def choose_devices(settings: Settings, model: Model) -> Devices:
     wanted, gpus = settings.device, int(ray.cluster_resources().get("GPU", 0))
     if wanted == "cuda" and not gpus:
         raise InputError("--device cuda was asked for, but Ray sees no GPU. Check nvidia-smi, or pass --device cpu.")
     if wanted == "cpu" or not gpus:
         return Devices()
-    problem, faiss_works = ray.get(
-        ray.remote(num_gpus=1, max_calls=1)(_probe).remote(model, runtime_on("cuda", settings))
-    )
+    if settings.tensorrt_cache and model.manifest.kind == "transformers":
+        raise InputError("An exported model's fused operators are not for TensorRT. Leave out tensorrt_cache.")
+    problem = _problem("ONNX Runtime", partial(_try_scoring, model, runtime_on("cuda", settings)))
     if problem and wanted == "cuda":
         raise InputError(problem)
     if problem:
         print(f"Scoring on the CPU. {problem}", file=sys.stderr)
-    return Devices("cpu" if problem else "cuda", "cuda" if faiss_works else "cpu", gpus)
+    faiss_on_gpu = settings.blocker != "simhash" and not _problem("FAISS", try_gpu)
+    return Devices("cpu" if problem else "cuda", "cuda" if faiss_on_gpu else "cpu", gpus)

@@ -12,18 +12,26 @@ from typing import Any
 
 import pyarrow as pa
 import ray
-from ray.exceptions import RayActorError, RayError, RayTaskError, WorkerCrashedError
+from ray import exceptions
+from ray.exceptions import RayError, RayTaskError
 
 from address_align.errors import AlignError
 from address_align.flows.progress import Progress
+from address_align.flows.runtime import RETRIES
 from address_align.settings import Settings
 
 Task = Callable[[], int | None]
-_RETRIES = 3
-_CRASHES = (WorkerCrashedError, RayActorError)
+ToolTask = Callable[[Any], int | None]
+CRASHES = (
+    exceptions.WorkerCrashedError,
+    exceptions.RayActorError,
+    exceptions.OutOfMemoryError,
+    exceptions.NodeDiedError,
+    exceptions.LocalRayletDiedError,
+)
 
 
-@ray.remote(max_retries=_RETRIES)
+@ray.remote(max_retries=0)  # Whatever other number is given, Ray retries for ever a task that it killed for memory.
 def _call(task: Task) -> int:
     return task() or 0
 
@@ -35,8 +43,8 @@ class _Holder:
     def make(self, make_tool: Callable[[], Any]) -> None:
         self.tool = make_tool()
 
-    def call(self, task: Callable[[Any], None]) -> None:
-        task(self.tool)
+    def call(self, task: ToolTask) -> int | None:
+        return task(self.tool)
 
 
 class Engine:
@@ -63,32 +71,37 @@ class Engine:
             pool = ray.data.TaskPoolStrategy(size=self.workers)
             # Ray Data's default is to retry for ever, also a batch that always kills its worker.
             done = chunks.map_batches(
-                read_chunks, batch_format="pyarrow", batch_size=1, compute=pool, max_retries=_RETRIES
+                read_chunks, batch_format="pyarrow", batch_size=1, compute=pool, max_retries=RETRIES
             )
             for _ in done.iter_batches(batch_size=None, prefetch_batches=0):
                 self.progress.step()
 
-    def run(self, tasks: Iterable[Task], gpus: float = 0) -> int:
+    def run(self, tasks: Iterable[Task]) -> int:
         """Run the tasks, and add up what they return."""
-        waiting, total = map(_call.options(num_gpus=gpus).remote, tasks), 0
-        running = list(islice(waiting, self._in_flight))
+        waiting, total = iter(tasks), 0
+        running = {_call.remote(task): (task, 0) for task in islice(waiting, self._in_flight)}
         try:
             while running:
-                (done,), running = ray.wait(running)
-                total += ray.get(done)
-                running += islice(waiting, 1)
-                self.progress.step()
+                (done,), _ = ray.wait(list(running))
+                task, crashes = running.pop(done)
+                try:
+                    total += ray.get(done)
+                except CRASHES:
+                    if crashes == RETRIES:
+                        raise
+                    running[_call.remote(task)] = task, crashes + 1
+                else:
+                    running |= {_call.remote(task): (task, 0) for task in islice(waiting, 1)}
+                    self.progress.step()
         finally:
-            for task in running:
-                ray.cancel(task, force=True)
+            for unfinished in running:
+                ray.cancel(unfinished, force=True)
         return total
 
-    def run_in_actors(
-        self, tasks: Iterable[Callable[[Any], None]], make_tool: Callable[[], Any], actors: int, gpus: float
-    ) -> None:
+    def run_in_actors(self, tasks: Iterable[ToolTask], make_tool: Callable[[], Any], actors: int, gpus: float) -> int:
         """Only an actor that has started gets a task, so one that has no node to start on holds nothing up."""
-        waiting, crashes = deque(tasks), Counter[object]()
-        busy: dict[ray.ObjectRef, tuple[Any, Callable[[Any], None] | None]] = {}
+        waiting, crashes, total = deque(tasks), Counter[object](), 0
+        busy: dict[ray.ObjectRef, tuple[Any, ToolTask | None]] = {}
 
         def start() -> None:
             actor = _Holder.options(num_gpus=gpus).remote()  # type: ignore[attr-defined]
@@ -101,10 +114,11 @@ class Engine:
                 (done,), _ = ray.wait(list(busy))
                 actor, task = busy[done]
                 try:
-                    ray.get(done)
-                except RayActorError:
+                    total += ray.get(done) or 0
+                except CRASHES:
+                    ray.kill(actor)  # One that was only out of reach may still be writing.
                     crashes[task] += 1
-                    if crashes[task] > _RETRIES * (1 if task else actors):
+                    if crashes[task] > RETRIES * (1 if task else actors):
                         raise
                     waiting.extendleft([task] if task else [])
                     start()
@@ -120,6 +134,7 @@ class Engine:
         finally:
             for actor, _ in busy.values():
                 ray.kill(actor)
+        return total
 
 
 @contextmanager
@@ -141,7 +156,7 @@ def _quiet_ray_data() -> Iterator[None]:
 
 def _root_cause(error: BaseException) -> BaseException:
     cause = error.cause if isinstance(error, RayTaskError) else error.__cause__
-    final = type(error).__module__ == AlignError.__module__ or isinstance(error, _CRASHES)
+    final = type(error).__module__ == AlignError.__module__ or isinstance(error, CRASHES)
     return error if cause is None or final else _root_cause(cause)
 
 
@@ -151,9 +166,9 @@ def _explained(error: RayError, stage: str) -> BaseException:
         return cause
     if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
         return OSError(cause.errno, os.strerror(cause.errno))
-    if isinstance(cause, _CRASHES):
+    if isinstance(cause, CRASHES):
         return AlignError(
-            f"A batch of the {stage} stage killed its worker {_RETRIES + 1} times. "
+            f"A batch of the {stage} stage killed its worker {RETRIES + 1} times. "
             "If memory ran out, lower workers or partition_rows in the config."
         )
     first_line = str(cause).strip().partition("\n")[0]

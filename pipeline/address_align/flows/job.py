@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Any
 
 from address_align.fingerprints import code_fingerprint, fingerprint
 from address_align.flows.devices import choose_devices, runtime_on
@@ -50,10 +51,14 @@ class Job:
                 folder = self.work.new_folder(name)
                 counts |= build(folder)
                 self.work.finish(name, self.key, folder, counts)
+        self.work.confirm_lock()  # On S3, a run that has lost its lock must stop before it writes its tables.
         return folder
+
+    def run_in_actors(self, tasks: Iterable[Callable[[Any], int | None]], make: Callable[[], Any], device: str) -> int:
+        pool = self.devices.pool(device, self.engine.workers, self.settings.actors_per_gpu)
+        return self.engine.run_in_actors(tasks, make, *pool)
 
     def run_scorers(self, tasks: Iterable[Callable[[Scorer], None]]) -> None:
         """On a pool of actors with one session each."""
         make = partial(Scorer, self.model, self.settings.threshold, runtime_on(self.devices.scoring, self.settings))
-        pool = self.devices.pool(self.engine.workers, self.settings.actors_per_gpu)
-        self.engine.run_in_actors(tasks, make, *pool)
+        self.run_in_actors(tasks, make, self.devices.scoring)

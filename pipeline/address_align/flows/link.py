@@ -39,7 +39,7 @@ def link(job: Job, table: Table, reference: Table, result: Location) -> dict[str
     asking = distinct(steps.wider)
     equal = register.equal(asking)
     plan = partial(_plan, texts, np.setdiff1d(asking, equal.text, assume_unique=True), register.places, job.settings)
-    scored, _ = score(job, block(job, texts, plan))
+    scored, _ = score(job, block(job, texts, plan, by_tails=job.settings.accept == "related"))
     with job.engine.progress.stage("choose", 2 * job.partitions) as counts:
         links = choose(register, steps, [equal, _unrivalled(job, texts, scored)], job.settings)
         counts["texts_linked"] = len(links.text)
@@ -84,7 +84,7 @@ def _widen(job: Job, rows: Rows) -> tuple[Steps, list[Files]]:
 def _plan(texts: Texts, asking: np.ndarray, answering: np.ndarray, settings: Settings, keys: pa.Table) -> list[Route]:
     own, other = (side[texts["status_code"][side] == OK] for side in (asking, answering))
     seats, reference = (Seats.of(keys, side, settings.level) for side in (own, other))
-    routes = [route(keys, seats, settings.shard_rows, reference)]
+    routes = [route(keys, seats, reference)]
     return [*routes, route_by_tails(keys, own, other)] if settings.accept == "related" else routes
 
 

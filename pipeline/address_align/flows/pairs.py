@@ -1,12 +1,18 @@
 """The middle stages of a run: finding candidate pairs, and scoring them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from address_align.address.parts import MatchLevel
 from address_align.address.places import RULE_COLUMNS
+from address_align.blocking.candidates import Search
+from address_align.blocking.collapse import Places
+from address_align.blocking.nearest import gpu_resources
 from address_align.blocking.pairs import distinct_pairs, screened_pairs
 from address_align.blocking.shards import SHARD_KEYS, Route
 from address_align.fingerprints import code_fingerprint, fingerprint
@@ -15,7 +21,6 @@ from address_align.flows.texts import Texts
 from address_align.scoring.decision import MEMORY, Scorer
 from address_align.scoring.model import Model
 from address_align.scoring.screen import CARRIED, input_hashes
-from address_align.settings import Settings
 from address_align.tables.location import Location
 from address_align.tables.shuffle import Files, hash_range
 from address_align.tables.state import Previous
@@ -23,24 +28,27 @@ from address_align.tables.state import Previous
 SCORES = "scores"
 
 
-def _search(number: int, routed: Files, settings: Settings, on_gpu: bool, found: Files) -> int:
-    pairs = screened_pairs(routed.collect(number), settings, on_gpu)
+def _search(number: int, routed: Files, search: Search, level: MatchLevel, found: Files, gpu: Any = None) -> int:
+    pairs = screened_pairs(routed.collect(number), search, level, gpu)
     hashes = input_hashes(pairs)  # Pairs that look the same to the model reach one actor.
     found.scatter(number, pairs.append_column("input_hash", [hashes]), hash_range(hashes, found.count), found.count)
     return len(pairs)
 
 
-def block(job: Job, texts: Texts, plan: Callable[[pa.Table], list[Route]]) -> Files:
+def block(job: Job, texts: Texts, plan: Callable[[pa.Table], list[Route]], by_tails: bool = False) -> Files:
     """`plan` routes texts by their SHARD_KEYS."""
-    on_gpu = job.devices.faiss == "cuda" and job.settings.blocker != "simhash"
+    search, level = Search(job.settings.blocker, job.settings.neighbours, by_tails), job.settings.level
 
     def build(folder: Location) -> Counts:
         routes = plan(texts.files.collect(columns=SHARD_KEYS))
         seats = Route(*map(np.concatenate, zip(*routes, strict=True)))
         routed, columns = job.scratch("routed"), ["key", "tail_hash", *CARRIED, *RULE_COLUMNS]
         job.engine.run(texts.send(routed, seats.text_number, seats.shard % job.partitions, columns, **seats._asdict()))
-        search = partial(_search, routed=routed, settings=job.settings, on_gpu=on_gpu, found=job.files(folder, "found"))
-        pairs = job.engine.run((partial(search, number) for number in range(job.partitions)), gpus=0.25 * on_gpu)
+        found = job.files(folder, "found")
+        tasks = [partial(_search, number, routed, search, level, found) for number in range(job.partitions)]
+        # A task's worker would outlive the stage, and keep its share of the GPU's memory.
+        on_gpu = job.devices.faiss == "cuda"
+        pairs = job.run_in_actors(tasks, gpu_resources, "cuda") if on_gpu else job.engine.run(tasks)
         routed.folder.remove()
         return {"candidate_pairs": pairs}
 
@@ -71,3 +79,24 @@ def score(job: Job, found: Files, previous: Previous | None = None) -> tuple[Fil
 
     folder = job.stage("score", 1, build)
     return job.files(folder, "scored"), job.files(folder, SCORES)
+
+
+@dataclass(frozen=True)
+class Edges:
+    """The scored pairs between places. `b` is -1 where that side is the address of a vacant id."""
+
+    files: Files
+    file_sizes: list[int]
+    a: np.ndarray
+    b: np.ndarray
+    text_b: np.ndarray
+    score: np.ndarray
+    rule: np.ndarray
+
+    @classmethod
+    def of(cls, scored: Files, texts: Texts, places: Places) -> "Edges":
+        tables = [scored.read(number, ["a", "b", "score", "rule"]) for number in range(scored.count)]
+        a, b, score, rule = (column.to_numpy() for column in pa.concat_tables(tables).columns)
+        place = np.full(len(texts.facts), -1)
+        place[places.text] = np.arange(len(places.text))
+        return cls(scored, list(map(len, tables)), place[a], place[b], b, score, rule)

@@ -25,6 +25,12 @@ _LOCAL_ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",
 }
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+RETRIES = 3
+_SYSTEM_CONFIG = {
+    # By default, idle workers are ended while actors score, and the next stage would start and warm them again.
+    "idle_worker_killing_time_threshold_ms": 600_000,
+    "task_oom_retries": RETRIES,  # for Ray Data's tasks
+}
 _LONGEST_TEMP_PATH = 20  # Ray's sockets lie below it, and a socket's path has at most 107 bytes.
 
 
@@ -54,8 +60,11 @@ def loopback_cluster(nodes: int) -> Iterator[Any]:
     confine_to_loopback()
     from ray.cluster_utils import Cluster
 
+    # The cluster writes its address under RAY_TMPDIR/ray, which may not exist or may hold a real cluster's.
+    os.environ["RAY_TMPDIR"] = folder = _ray_folder()
+    Path(folder, "ray").mkdir()
     node: dict[str, Any] = {"num_cpus": 1, "node_ip_address": "127.0.0.1"}
-    cluster = Cluster(True, head_node_args=node | {"include_dashboard": False, "temp_dir": _ray_folder()})
+    cluster = Cluster(True, head_node_args=node | {"include_dashboard": False, "temp_dir": folder})
     try:
         for _ in range(nodes - 1):
             cluster.add_node(**node)
@@ -72,8 +81,7 @@ def start_local(**resources: Any) -> None:
 
     folder = _ray_folder()
     atexit.register(ray.shutdown)
-    # By default, idle workers are ended while actors score, and the next stage would start and warm them again.
-    resources["_system_config"] = {"idle_worker_killing_time_threshold_ms": 600_000}
+    resources["_system_config"] = dict(_SYSTEM_CONFIG)
     ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=folder, **_QUIET, **resources)
 
 

@@ -13,6 +13,7 @@ from address_align.clustering.entities import Entities
 from address_align.clustering.ledger import Changes, Ledger
 from address_align.clustering.overrides import Overrides
 from address_align.flows.job import Job
+from address_align.flows.pairs import Edges
 from address_align.flows.texts import Texts
 from address_align.tables import results
 from address_align.tables.folder import STATE, write_part
@@ -22,27 +23,6 @@ from address_align.tables.source import Chunk, Source
 from address_align.tables.state import write_ledger
 
 Tasks = Iterator[Callable[[], None]]
-
-
-@dataclass(frozen=True)
-class Edges:
-    """The scored pairs between places. `b` is -1 where that side is the address of a vacant id."""
-
-    files: Files
-    file_sizes: list[int]
-    a: np.ndarray
-    b: np.ndarray
-    text_b: np.ndarray
-    score: np.ndarray
-    rule: np.ndarray
-
-    @classmethod
-    def of(cls, scored: Files, texts: Texts, places: Places) -> "Edges":
-        tables = [scored.read(number, ["a", "b", "score", "rule"]) for number in range(scored.count)]
-        a, b, score, rule = (column.to_numpy() for column in pa.concat_tables(tables).columns)
-        place = np.full(len(texts.facts), -1)
-        place[places.text] = np.arange(len(places.text))
-        return cls(scored, list(map(len, tables)), place[a], place[b], b, score, rule)
 
 
 @dataclass(frozen=True)
@@ -69,14 +49,10 @@ def _write_records(chunk: Chunk, facts: tuple[np.ndarray, ...], schema: pa.Schem
 
 
 def _records(found: Found, source: Source, prefix: str, folder: Location) -> Tasks:
-    schema, places, entities = (
-        results.with_added(source.schema, results.RECORD_COLUMNS, prefix),
-        found.places,
-        found.entities,
-    )
+    schema, entities = results.with_added(source.schema, results.RECORD_COLUMNS, prefix), found.entities
     for chunk in source.chunks:
         rows = np.arange(chunk.first_row, chunk.first_row + chunk.rows)
-        entity, status = entities.of_row[rows], found.texts["status_code"][places.mark_text[places.row_mark[rows]]]
+        entity, status = entities.of_row[rows], found.places.row_status[rows]
         facts = (found.ids[entity], entities.size[entity], entities.canonical_row[entity] == rows, status)
         yield partial(_write_records, chunk, facts, schema, folder)
 

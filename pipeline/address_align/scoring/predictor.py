@@ -73,7 +73,8 @@ class Predictor:
         inputs = mix(encoded.a, encoded.b, pairs["agreement"].to_numpy())
         _, distinct, index = np.unique(inputs, return_index=True, return_inverse=True)
         probabilities = np.zeros((len(pairs), 3))
-        batches = list(batches_by_length(encoded.lengths // self.length_spread, distinct, self.batch_size))
+        # The longest first: a GPU's arena cannot join the memory of short batches into that for a long one.
+        batches = list(batches_by_length(encoded.lengths // self.length_spread, distinct, self.batch_size))[::-1]
         for rows, feed in zip(batches, self._feeds(encoded, batches), strict=True):
             probabilities[rows] = self._run(feed)
         return probabilities[distinct[index]]

@@ -1,9 +1,12 @@
 """One ONNX Runtime session, on the device that was asked for or not at all."""
 
 import os
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from address_align.errors import InputError
 from address_align.fingerprints import fingerprint
@@ -13,8 +16,10 @@ _BATCH_SIZES = {"cpu": 64, "cuda": 4096}
 _LENGTHS = {"min": 4, "opt": 48, "max": 128}
 _CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 _MENDS = {
-    _CUDA: "cannot start CUDA. Install the cuda extra and a CUDA 12 driver, or pass --device cpu.",
-    _TENSORRT: "cannot start TensorRT. Install its libraries, leave out tensorrt_cache, or pass --device cpu.",
+    _CPU: "cannot load the model{}. Make the model anew.",
+    _CUDA: "cannot start CUDA{}. It needs the cuda extra, a CUDA 12 driver and free memory; or pass --device cpu.",
+    _TENSORRT: "cannot start TensorRT{}. Put TensorRT 10 for CUDA 12 on LD_LIBRARY_PATH and empty the folder "
+    "tensorrt_cache, or leave that setting out.",
 }
 
 
@@ -69,6 +74,7 @@ def providers(graph: bytes, runtime: Runtime) -> list[tuple[str, dict[str, str]]
         return [(_CPU, {})]
     # By default the arena doubles as it grows, and actors that share a GPU would starve each other.
     cuda = {"arena_extend_strategy": "kSameAsRequested"}
+    cuda["use_tf32"] = "0"  # On newer GPUs, fp32 would otherwise multiply with 10 bits.
     if runtime.gpu_memory_gib:
         cuda["gpu_mem_limit"] = str(int(runtime.gpu_memory_gib * 2**30))
     if runtime.tensorrt_cache is None:
@@ -81,14 +87,18 @@ def open_session(graph: bytes, runtime: Runtime) -> Any:
     options = library.SessionOptions()
     options.intra_op_num_threads = runtime.threads  # Ray gives each actor one core.
     options.log_severity_level = 4
+    options.enable_mem_pattern = False  # It plans memory for a shape, and few batches have the same.
     if runtime.device == "cuda":
         library.preload_dlls()
-    try:
-        session = library.InferenceSession(graph, options, providers=wanted)
-    except Exception as error:  # Its exceptions share no narrower base.
-        raise InputError(f"ONNX Runtime cannot load the model ({error}). Make the model anew.") from None
-    # Unable to start a provider, a session takes the next, or the CPU, without raising.
-    if session.get_providers()[0] != wanted[0][0]:
-        raise InputError(f"ONNX Runtime {_MENDS[wanted[0][0]]}")
+    provider, own = wanted[0]
+    # Of the actors that share a cache of engines, one builds and the others load.
+    with FileLock(f"{own['trt_engine_cache_path']}/lock") if provider == _TENSORRT else nullcontext():
+        try:
+            session = library.InferenceSession(graph, options, providers=wanted, enable_fallback=False)
+        except Exception as error:  # Its exceptions share no narrower base.
+            raise InputError("ONNX Runtime " + _MENDS[provider].format(f" ({str(error).strip()})")) from None
+    # Without a provider's libraries, a session takes the next, or the CPU, without raising.
+    if session.get_providers()[0] != provider:
+        raise InputError("ONNX Runtime " + _MENDS[provider].format(""))
     session.disable_fallback()
     return session

@@ -16,7 +16,7 @@ from charset_normalizer import from_bytes
 from address_align.errors import InputError
 from address_align.settings import Settings
 from address_align.tables.columns import expected_names
-from address_align.tables.location import Location
+from address_align.tables.location import Location, refuse_s3_error
 from address_align.tables.sheets import HEADER_WITHIN, Row, joined, named_header, table_of, typed_column
 
 MOST_TEXT_BYTES = 2**30
@@ -145,6 +145,7 @@ def read_workbook(file: Location, settings: Settings) -> pa.Table:
         except InputError:
             raise
         except Exception as error:  # A damaged workbook fails in the zip, XML or number readers.
+            refuse_s3_error(error, file)
             raise InputError(
                 f"Cannot read {file} as a workbook ({error}). Save it again as .xlsx, without a password."
             ) from None

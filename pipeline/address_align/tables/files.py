@@ -11,7 +11,7 @@ from address_align.errors import InputError
 from address_align.settings import Settings
 from address_align.tables import documents
 from address_align.tables.folder import glob_base
-from address_align.tables.location import Location
+from address_align.tables.location import Location, refuse_s3_error
 from address_align.tables.parquet import open_parquet
 from address_align.tables.sheets import joined
 from address_align.tables.source import Source, from_table, stamp
@@ -25,10 +25,9 @@ _READERS: dict[str, Reader] = {
 
 
 def _is_data(names: tuple[str, ...]) -> bool:
-    """As in Spark and Hive, names that start with _ or . are not. Nor are Excel's locks, or results beside an input."""
-    return not any(
-        name.startswith((".", "_", "~$")) or name.endswith((".aligned", ".errors.parquet")) for name in names
-    )
+    """As in Spark and Hive, names that start with _ or . are not. Nor are Excel's locks, EMR's markers or results."""
+    endings = ("_$folder$", ".aligned", ".errors.parquet")
+    return not any(name.startswith((".", "_", "~$")) or name.endswith(endings) for name in names)
 
 
 def _files(given: str) -> dict[str, tuple[str, ...]]:
@@ -69,6 +68,7 @@ def _document(read: Reader, file: Location, keys: dict[str, str | None], setting
     except UnicodeError as error:
         raise InputError(f"{file} is not valid text ({error}). Name its encoding with --encoding.") from None
     except OSError as error:
+        refuse_s3_error(error, file)
         raise InputError(f"Cannot read {file} ({error}). Check it, or copy it again.") from None
     for name in (name for name in keys if name not in table.column_names):
         table = table.append_column(name, pa.repeat(pa.scalar(keys[name], pa.string()), len(table)))

@@ -53,10 +53,9 @@ def read_run(folder: Location) -> dict[str, Any] | None:
     return run
 
 
-def write_run(folder: Location, facts: dict[str, Any]) -> dict[str, Any]:
+def write_run(folder: Location, facts: dict[str, Any]) -> None:
     run = {"format": FORMAT, "format_version": FORMAT_VERSION} | facts
     (folder / "run.json").write_text(json.dumps(run, ensure_ascii=False, indent=2) + "\n")
-    return run
 
 
 def write_part(table_folder: Location, number: int, tables: Iterable[pa.Table], schema: pa.Schema) -> None:
@@ -68,7 +67,7 @@ def write_part(table_folder: Location, number: int, tables: Iterable[pa.Table], 
             writer.write_table(table)
 
 
-def check_output(output: Location, command: str, inputs: Sequence[Location]) -> None:
+def _check_output(output: Location, command: str, inputs: Sequence[Location]) -> None:
     if any(map(output.holds, inputs)):
         raise InputError(f"The input lies inside the output folder {output}. Choose another --output.")
     if output.is_local and os.path.ismount(output.path):
@@ -90,11 +89,11 @@ def check_output(output: Location, command: str, inputs: Sequence[Location]) -> 
 @contextmanager
 def building_result(output: Location, command: str, inputs: Sequence[Location]) -> Iterator[tuple[Workspace, Location]]:
     """A workspace, and the folder to write the result into. The block writes run.json last."""
-    check_output(output, command, inputs)
+    _check_output(output, command, inputs)
     with workspace(output, inside=not output.is_local) as work:
         if output.is_local:
             recover(Path(output.path), Path(work.folder.path, "earlier"))
-        check_output(output, command, inputs)  # Another run may have ended while this one waited.
+        _check_output(output, command, inputs)  # Another run may have ended while this one waited.
         if not output.is_local:
             _clear(output)
         elif output.exists():
@@ -147,21 +146,3 @@ def building_file(output: Location, inputs: Sequence[Location]) -> Iterator[tupl
         fresh = work.new_folder("result") / output.name
         yield work, fresh
         output.filesystem.move(fresh.path, output.path)
-
-
-def model_output(location: str | None) -> Path:
-    if location is None or "://" in location:
-        raise InputError("A model needs a place. Pass --output with a new local folder.")
-    output = Path(location).expanduser().resolve()
-    if output.exists() and not (output.is_dir() and not any(output.iterdir())):
-        raise InputError(f"{output} exists, and a model is never written over anything. Give --output a new folder.")
-    with workspace(Location.of(output)):  # Better to learn now than after training that it cannot be written.
-        return output
-
-
-@contextmanager
-def building_model(output: Path) -> Iterator[Path]:
-    with workspace(Location.of(output)) as work:
-        fresh = Path(work.new_folder("model").path)
-        yield fresh
-        fresh.replace(output)

@@ -1,25 +1,48 @@
 """A file or folder on this machine or in S3."""
 
 import os
+import re
 import shutil
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyarrow import fs
 
-from address_align.errors import InputError
+from address_align.errors import AlignError, InputError
 
 _S3 = "s3://"
+_S3_ATTEMPTS = 6  # A large run makes millions of requests, and S3 throttles a new prefix.
+_LASTING_S3_ERROR = re.compile("ACCESS_DENIED|ACCESS_KEY|SIGNATURE|NO_SUCH_BUCKET|HTTP status (?:30|40[0-4])")
+
+
+class _Store(NamedTuple):
+    endpoint: str | None
+    region: str
 
 
 @cache
-def _s3(bucket: str, endpoint: str | None, region: str | None) -> fs.FileSystem:
-    # Asking AWS for the bucket's region is right only when the bucket is AWS's.
-    return fs.S3FileSystem(
-        region=region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket)), endpoint_override=endpoint
-    )
+def _filesystem(store: _Store | None) -> fs.FileSystem:
+    """One for each process. A pickled client would lose its retries, and fetch credentials again in every task."""
+    if store is None:
+        return fs.LocalFileSystem()
+    retries = fs.AwsStandardS3RetryStrategy(_S3_ATTEMPTS)
+    return fs.S3FileSystem(region=store.region, endpoint_override=store.endpoint, retry_strategy=retries)
+
+
+_region_of = cache(fs.resolve_s3_region)
+
+
+def refuse_s3_error(error: Exception, where: object) -> None:
+    """Raises if S3 itself failed. The data may then be sound, and the exit code says whether to try again."""
+    if "AWS Error" not in str(error):
+        return
+    if _LASTING_S3_ERROR.search(str(error)):
+        mend = "Check the bucket, the credentials, AWS_REGION and AWS_ENDPOINT_URL."
+        raise InputError(f"S3 refuses {where} ({error}). {mend}") from None
+    raise AlignError(f"Cannot reach {where} ({error}). Run again, or check AWS_ENDPOINT_URL.") from None
 
 
 def _setting(*names: str) -> str | None:
@@ -28,20 +51,22 @@ def _setting(*names: str) -> str | None:
 
 @dataclass(frozen=True)
 class Location:
-    filesystem: fs.FileSystem
     path: str
+    store: _Store | None = None
 
     @classmethod
     def of(cls, text: str | Path) -> "Location":
         text = str(text)
         if "://" not in text:
-            return cls(fs.LocalFileSystem(), Path(text).expanduser().resolve().as_posix())
+            return cls(Path(text).expanduser().resolve().as_posix())
         if not text.startswith(_S3):
             raise InputError(f"Cannot use {text}: the only URIs are s3://. Copy the data, or mount it.")
         path = text.removeprefix(_S3).strip("/")
         endpoint = _setting("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
+        region, bucket = _setting("AWS_REGION", "AWS_DEFAULT_REGION"), path.partition("/")[0]
         try:
-            return cls(_s3(path.partition("/")[0], endpoint, _setting("AWS_REGION", "AWS_DEFAULT_REGION")), path)
+            # Asking AWS for the bucket's region is right only when the bucket is AWS's.
+            return cls(path, _Store(endpoint, region or ("us-east-1" if endpoint else _region_of(bucket))))
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot reach {text} ({error}). Check the bucket's name, or set AWS_REGION.") from None
 
@@ -52,11 +77,15 @@ class Location:
         return self.at(str(PurePosixPath(self.path, name)))
 
     def at(self, path: str) -> "Location":
-        return Location(self.filesystem, path)
+        return Location(path, self.store)
+
+    @property
+    def filesystem(self) -> fs.FileSystem:
+        return _filesystem(self.store)
 
     @property
     def is_local(self) -> bool:
-        return self.filesystem.type_name == "local"
+        return self.store is None
 
     @property
     def name(self) -> str:
@@ -73,8 +102,8 @@ class Location:
         try:
             return self.filesystem.get_file_info(self.path)
         except OSError as error:
-            mend = "its permissions" if self.is_local else "the credentials, AWS_REGION and AWS_ENDPOINT_URL"
-            raise InputError(f"Cannot reach {self} ({error}). Check {mend}.") from None
+            refuse_s3_error(error, self)
+            raise InputError(f"Cannot reach {self} ({error}). Check its permissions.") from None
 
     def exists(self) -> bool:
         return self.info().type != fs.FileType.NotFound

@@ -56,7 +56,7 @@ def _lease(file: Location, output: Location) -> Iterator[Callable[[], None]]:
             if content() != seen:
                 raise _taken(output)
     file.write_text(name)
-    time.sleep(_BEAT_SECONDS / 4)  # Of two runs that start together, the later write wins.
+    time.sleep(_BEAT_SECONDS)  # Of two runs that start together, the later write wins.
     confirm()
     heart = threading.Thread(target=beat, daemon=True)
     heart.start()

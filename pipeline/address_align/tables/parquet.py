@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from address_align.errors import AlignError, InputError
+from address_align.errors import InputError
 from address_align.tables.columns import plain_type
-from address_align.tables.location import Location
+from address_align.tables.location import Location, refuse_s3_error
 from address_align.tables.source import BATCH_ROWS
 
 
@@ -18,8 +18,7 @@ def _reading(path: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError) as error:
-        if "AWS Error" in str(error):  # The file may be sound, and a scheduler should try again.
-            raise AlignError(f"Cannot read {path} ({error}). Run again, or check the credentials.") from None
+        refuse_s3_error(error, path)
         cause = str(error).strip().splitlines()[0].rpartition("': ")[2].rstrip(".")
         raise InputError(
             f"Cannot read {path} as Parquet ({cause}). Copy it again, or end its name in .csv, .tsv, .jsonl or .xlsx "

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from address_align.address.places import SHOWN_COLUMNS
-from address_align.address.rules import Rule
+from address_align.address.rules import RULE_NAMES, Rule
 from address_align.blocking.collapse import STATUSES
 from address_align.clustering import ledger
 from address_align.clustering.merging import Outcome
@@ -83,7 +83,7 @@ def scored_pairs(scored: pa.Table, ids_a: np.ndarray, ids_b: np.ndarray, outcome
         entity_ids(ids_b),
         scored["score"],
         pa.array(RELATIONS).take(scored["relation"]),
-        pa.array([rule.name.lower() for rule in Rule]).take(scored["rule"]),
+        pa.array(RULE_NAMES).take(scored["rule"]),
         reasons.take(outcomes),
     ]
     score, rule, relation = (scored[name].to_numpy() for name in ("score", "rule", "relation"))
@@ -103,7 +103,7 @@ def equal_pairs(sides: pa.Table) -> pa.Table:
     count = len(sides) // 2
     ids = sides["id"].to_numpy()[:count]
     a, b = sides["address"][:count], sides["address"][count:]
-    return ruled_pairs(a, b, ids, ids, pa.repeat("same", count), Rule.EQUAL.name.lower())
+    return ruled_pairs(a, b, ids, ids, pa.repeat("same", count), RULE_NAMES[Rule.EQUAL])
 
 
 def change_rows(changes: ledger.Changes) -> Iterator[pa.Table]:

@@ -10,7 +10,7 @@ from address_align.clustering.ledger import Ledger
 from address_align.errors import InputError
 from address_align.settings import Settings
 from address_align.tables.folder import STATE, read_run
-from address_align.tables.location import Location
+from address_align.tables.location import Location, refuse_s3_error
 from address_align.tables.shuffle import Files
 
 
@@ -50,6 +50,7 @@ class Previous:
         try:
             return Ledger.from_tables(table("ids"), table("marks"))
         except (OSError, pa.ArrowException) as error:
+            refuse_s3_error(error, self.folder)
             raise InputError(
                 f"The ids in {self.folder / STATE} are damaged ({error}). Restore the folder, or pass --fresh."
             ) from None

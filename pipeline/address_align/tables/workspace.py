@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from address_align.errors import InputError
-from address_align.tables.location import Location
+from address_align.tables.location import Location, refuse_s3_error
 from address_align.tables.locks import locked
 
 WORK = "_work"
@@ -30,7 +30,7 @@ class Workspace:
     def _marker(self, stage: str) -> dict:
         try:
             return json.loads((self.folder / f"{stage}.json").read_text())
-        except (OSError, ValueError):
+        except (FileNotFoundError, ValueError):
             return {}
 
     def finished(self, stage: str, key: str) -> tuple[Location, dict[str, float]] | None:
@@ -62,11 +62,11 @@ def workspace(output: Location, inside: bool = False) -> Iterator[Workspace]:
     folder = output / WORK if inside else output.parent / f".{output.name}.work"
     with ExitStack() as stack:
         try:
-            if folder.is_local:
-                folder.make_folder()
+            folder.make_folder()
             work = Workspace(folder, stack.enter_context(locked(folder / _LOCK, output)))
         except OSError as error:
-            cause = error.strerror if folder.is_local else error
+            refuse_s3_error(error, folder.parent)
+            cause = error.strerror or error
             raise InputError(f"Cannot write to {folder.parent}: {cause}. Choose another --output.") from None
         try:
             work.sweep()

@@ -94,7 +94,7 @@ def _relations(labels: list[str], outputs: int) -> list[str]:
     if len(relations) != outputs or sorted(relations) not in (sorted(RELATIONS), ["different", "same"]):
         raise InputError(
             f"Cannot map the labels {labels} of a model with {outputs} outputs to relations. Name each output's in "
-            "order, as in --labels different,related,same."
+            "order, as in --label-order different,related,same."
         )
     return relations
 

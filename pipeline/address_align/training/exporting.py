@@ -19,8 +19,8 @@ from address_align.scoring.screen import screen_texts
 from address_align.scoring.session import Runtime, onnxruntime
 from address_align.scoring.wordpieces import INPUTS, MOST_TOKENS, Tokenised
 from address_align.settings import Settings
-from address_align.tables import folder
 from address_align.training.checkpoints import Checkpoint, load_checkpoint
+from address_align.training.storage import building_model, model_output
 from address_align.training.variations import Variations
 
 # The most that any probability of any probe pair may differ from PyTorch's.
@@ -113,12 +113,12 @@ def export(settings: Settings) -> tuple[Path, dict[str, int], dict[str, float]]:
     """The folder, the fused operators, and each graph's greatest drift from PyTorch."""
     if settings.input is None:
         raise InputError("No checkpoint was given. Pass --input with a folder or a hub name.")
-    output = folder.model_output(settings.output)
-    checkpoint, pairs = load_checkpoint(settings.input, settings.labels), _probe_pairs()
+    output = model_output(settings.output)
+    checkpoint, pairs = load_checkpoint(settings.input, settings.label_order), _probe_pairs()
     definition = checkpoint.tokenizer.backend_tokenizer.to_str().encode()
     tokenised = Tokenised(pairs, definition)
     expected, drifts = _expected(checkpoint, pairs, tokenised), {}
-    with folder.building_model(output) as fresh:
+    with building_model(output) as fresh:
         with _quiet():
             fusions = _write_graphs(checkpoint, tokenised.feed(np.arange(4)), fresh)
         (fresh / "tokenizer.json").write_bytes(definition)

@@ -10,10 +10,10 @@ import pyarrow as pa
 import torch
 
 from address_align.address.normalise import clean
-from address_align.api import open_source
 from address_align.arrays import digests
 from address_align.errors import InputError
 from address_align.evaluation.measures import scorer_figures
+from address_align.flows.sources import open_source
 from address_align.scoring.decision import Scorer
 from address_align.scoring.lexicon import Lexicon
 from address_align.scoring.model import Model
@@ -21,12 +21,11 @@ from address_align.scoring.predictor import Predictor
 from address_align.scoring.screen import screen_texts
 from address_align.scoring.session import Runtime
 from address_align.settings import Settings
-from address_align.tables import folder
 from address_align.tables.columns import AddressColumns
 from address_align.tables.labels import allowed_relations, read_labelled_pairs
 from address_align.training.fitting import Examples, calibrate, fit
 from address_align.training.network import CrossEncoder
-from address_align.training.storage import load_network, save_network
+from address_align.training.storage import building_model, load_network, model_output, save_network
 from address_align.training.variations import Variations, latin_pairs, thinned
 
 FEWEST_PAIRS = 50
@@ -128,7 +127,7 @@ def train(settings: Settings) -> Training:
         )
     if settings.from_scratch and settings.model is not None:
         raise InputError("--from-scratch starts from no model. Leave out --model.")
-    output, device = folder.model_output(settings.output), _device(settings.device)
+    output, device = model_output(settings.output), _device(settings.device)
     base = None if settings.from_scratch else Model.load(settings.model)
     network = load_network(base) if base else None
     teacher = None if settings.teacher is None else Model.load(settings.teacher, settings.weights)
@@ -158,7 +157,7 @@ def train(settings: Settings) -> Training:
     if len(calibration) >= FEWEST_PAIRS:
         calibrate(network, Examples.of(_screened(calibration, settings), lexicon, allowed_relations(calibration.label)))
     before = _figures(base, test, settings) if base else {}
-    with folder.building_model(output) as fresh:
+    with building_model(output) as fresh:
         save_network(network.cpu(), lexicon, fresh)
     labels = "labelled" if settings.input else "generated"
     return Training(output, len(test), labels, before, _figures(Model.load(output), test, settings))

@@ -1,7 +1,9 @@
-"""The cross-encoder in a model folder: ONNX to score with, and weights to train on from."""
+"""Writing a model folder. The cross-encoder's holds ONNX to score with, and weights to train on from."""
 
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
 
@@ -10,9 +12,12 @@ import torch
 from torch import nn
 
 from address_align.address.traits import Agreement
+from address_align.errors import InputError
 from address_align.scoring.encoding import CHANNELS
 from address_align.scoring.lexicon import Lexicon
 from address_align.scoring.model import GRAPHS, WEIGHTS, Manifest, Model, write_lexicon
+from address_align.tables.location import Location
+from address_align.tables.workspace import workspace
 from address_align.training.network import CrossEncoder
 
 
@@ -59,3 +64,21 @@ def load_network(model: Model) -> CrossEncoder:
     network = CrossEncoder(len(model.manifest.characters) + 2, model.manifest.width, model.manifest.layers)
     network.load_state_dict(weights)
     return network.eval()
+
+
+def model_output(location: str | None) -> Path:
+    if location is None or "://" in location:
+        raise InputError("A model needs a place. Pass --output with a new local folder.")
+    output = Path(location).expanduser().resolve()
+    if output.exists() and not (output.is_dir() and not any(output.iterdir())):
+        raise InputError(f"{output} exists, and a model is never written over anything. Give --output a new folder.")
+    with workspace(Location.of(output)):  # Better to learn now than after training that it cannot be written.
+        return output
+
+
+@contextmanager
+def building_model(output: Path) -> Iterator[Path]:
+    with workspace(Location.of(output)) as work:
+        fresh = Path(work.new_folder("model").path)
+        yield fresh
+        fresh.replace(output)

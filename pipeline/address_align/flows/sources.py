@@ -1,0 +1,52 @@
+"""From whatever a caller passes as a table to a source."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from address_align.errors import InputError
+from address_align.flows.runtime import ensure_ray
+from address_align.settings import Settings
+from address_align.tables.files import from_path
+from address_align.tables.source import Source, from_table
+
+
+def _array_or_text(column: pd.Series) -> pa.Array:
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return pa.array(column.map(str, na_action="ignore"), from_pandas=True)
+
+
+def _as_arrow(frame: pd.DataFrame, kept: bool) -> pa.Table:
+    """In a result folder that is not `kept`, a column of mixed objects may be text: `records` has the original."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    try:
+        if kept or frame.columns.has_duplicates:
+            return pa.Table.from_pandas(frame, preserve_index=True if named else None)
+        frame = frame.reset_index(named) if named else frame
+        return pa.table([_array_or_text(column) for _, column in frame.items()], list(map(str, frame.columns)))
+    except (pa.ArrowException, ValueError, OverflowError) as error:
+        raise InputError(f"The DataFrame does not fit Arrow ({error}). Give each column one name and type.") from None
+
+
+def open_source(data: Any, settings: Settings) -> Source:
+    if data is None:
+        raise InputError("No input was given. Pass --input, or set input in the config.")
+    if isinstance(data, Source):
+        return data
+    if isinstance(data, str | Path):
+        return from_path(str(data), settings)
+    if isinstance(data, pd.DataFrame):
+        data = _as_arrow(data, kept=settings.output is not None)
+    if isinstance(data, pa.Table):
+        return from_table(data)
+    if "ray.data" in sys.modules and isinstance(data, sys.modules["ray.data"].Dataset):
+        ensure_ray(settings.ray_address, settings.workers)
+        from address_align.flows.datasets import from_dataset
+
+        return from_dataset(data)
+    raise InputError(f"Cannot read a {type(data).__name__}. Pass a path, a pandas or Arrow table, or a Ray Dataset.")
