@@ -10,11 +10,9 @@ from pathlib import Path
 
 SLACK = 0.015
 
-stated = re.findall(
-    r"^\| `((?!scale)\w+\.\w+)` \| ([\d.]+) \|",
-    (Path(__file__).parents[1] / "docs/figures.md").read_text(encoding="utf-8"),
-    re.MULTILINE,
-)
+figures = (Path(__file__).parents[1] / "docs/figures.md").read_text(encoding="utf-8")
+accuracy = figures.partition("\n## Accuracy\n")[2].partition("\n## ")[0]
+stated = re.findall(r"^\| `(\w+\.\w+)` \| ([\d.]+) \|", accuracy, re.MULTILINE)
 assert stated, "docs/figures.md states no figures"
 sections = dict.fromkeys(name.partition(".")[0] for name, _ in stated)
 align = Path(sys.executable).with_name("align")
