@@ -4,6 +4,7 @@
     python jobs/benchmark.py stages --input orders.parquet --peer 'other-tool {input} {output}'
 
 stages    seconds and memory of each stage of `align run`, and of the next night with 1% more rows
+parsing   CPU time of the parser, beside that of the first release; needs a git clone
 blockers  candidate recall and cost of each blocker
 ladder    from a 12-layer BERT in PyTorch to the bundled model in ONNX Runtime; needs the train extra
 serve     a load test of `align serve` beside an empty FastAPI route; needs the serve extra
@@ -16,7 +17,8 @@ from functools import cache, partial
 from pathlib import Path
 
 import pyarrow as pa
-from benchmarks import blockers, stages
+from benchmarks import blockers, parsing, stages
+from first_release import first_release
 from make_sample import sample
 
 from address_align import AlignError
@@ -24,7 +26,7 @@ from address_align.settings import Settings, load_settings
 from address_align.tables.columns import AddressColumns
 from address_align.tables.files import from_path
 
-SECTIONS = ("stages", "blockers", "ladder", "serve")
+SECTIONS = ("stages", "parsing", "blockers", "ladder", "serve")
 _SIDES = ["address_a", "address_b"]
 
 
@@ -64,6 +66,9 @@ def main() -> None:
     if "stages" in sections:
         with tempfile.TemporaryDirectory() as scratch:
             stages.measure(addresses(), settings, options.peer, Path(scratch))
+    if "parsing" in sections:
+        with first_release() as package:
+            parsing.measure(addresses(), package)
     if "blockers" in sections:
         blockers.measure(judged(), settings)
     if "ladder" in sections:

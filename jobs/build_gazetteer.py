@@ -1,10 +1,11 @@
 """Rebuild the bundled gazetteer and the table of character sounds. Needs npm, pip and the dev extra.
 
-    python jobs/build_gazetteer.py
+    python jobs/build_gazetteer.py --changes division-changes.csv
 
-The sources and their licences are in pipeline/address_align/address/data/README.md.
+The sources and their licences are in pipeline/address_align/parsing/data/README.md.
 """
 
+import argparse
 import ast
 import csv
 import io
@@ -22,10 +23,12 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from division_changes import Changes
 from pypinyin import lazy_pinyin
 
-from address_align.address.gazetteer import CITY, COUNTY, DATA, PROVINCE, TOWNSHIP
-from address_align.address.normalise import fold
+from address_align.parsing.gazetteer import CITY, COUNTY, PROVINCE, TOWNSHIP
+from address_align.parsing.normalise import fold
+from address_align.parsing.words import DATA
 
 PEOPLES = (
     "维吾尔|哈萨克|柯尔克孜|塔吉克|乌孜别克|塔塔尔|俄罗斯|达斡尔|鄂温克|鄂伦春|蒙古|锡伯|朝鲜|土家|布依|哈尼|傈僳|拉祜|"
@@ -41,9 +44,12 @@ NICKNAMES = {
     "内蒙古自治区": "内蒙", "喀喇沁左翼蒙古族自治县": "喀左县", "前郭尔罗斯蒙古族自治县": "前郭县",
     "杜尔伯特蒙古族自治县": "杜蒙县", "阜新蒙古族自治县": "阜蒙县", "呼和浩特市": "呼市", "乌鲁木齐市": "乌市",
     "巴音郭楞蒙古自治州": "巴州", "博尔塔拉蒙古自治州": "博州", "克孜勒苏柯尔克孜自治州": "克州",
-    "锡林郭勒盟": "锡盟", "阿拉善盟": "阿盟", "西双版纳傣族自治州": "版纳", "土默特左旗": "土左旗",
-    "土默特右旗": "土右旗", "伊金霍洛旗": "伊旗", "达尔罕茂明安联合旗": "达茂旗",
+    "锡林郭勒盟": "锡盟", "阿拉善盟": "阿盟", "西双版纳傣族自治州": "版纳", "达尔罕茂明安联合旗": "达茂旗",
+    "鄂托克前旗": "鄂前旗", "东乌珠穆沁旗": "东乌旗", "西乌珠穆沁旗": "西乌旗", "阿鲁科尔沁旗": "阿旗",
+    "正蓝旗": "蓝旗", "正镶白旗": "白旗", "镶黄旗": "黄旗", "昆都仑区": "昆区",
 }  # fmt: skip
+# The sides by which the banners of one league differ: 科尔沁右翼中旗 is 科右中旗.
+BANNER = re.compile(r"(.).+?(?:([左右])翼?)?([前中后])?旗")
 MUNICIPALITIES = {11, 12, 31, 50}
 OLDEST_YEAR = 1995  # Earlier codes were often given again to other places.
 
@@ -108,9 +114,30 @@ def current(archive: tarfile.TarFile) -> Iterator[Entry]:
         if re.search("(?:镇|乡|街道|苏木)$", name):
             in_county = county % 100 and not 70 < county % 100 <= 80 and county != 620201
             yield Entry(name, name, TOWNSHIP, city_of[county], county if in_county else city_of[county])
-    codes = {"台湾省": 710000, "香港特别行政区": 810000, "澳门特别行政区": 820000}
-    for name in json.loads(text("HK-MO-TW.json")):
-        yield Entry(name, name, PROVINCE, 0, codes[name])
+    regions = json.loads(text("HK-MO-TW.json"))
+    yield from special_region("香港特别行政区", 810100, regions["香港特别行政区"])
+    yield from special_region("澳门特别行政区", 820100, regions["澳门特别行政区"])
+    yield from taiwan(regions["台湾省"])
+
+
+def special_region(name: str, city: int, areas: dict[str, list[str]]) -> Iterator[Entry]:
+    """Read as a municipality. The codes below the region's own are made up, and never shown."""
+    yield Entry(name, name, CITY, city, city)
+    for area in areas:
+        yield Entry(area, name, CITY, city, city, short=len(area) == 2)
+    districts = [fold(district).partition("(")[0] for listed in areas.values() for district in listed]
+    for number, district in enumerate(districts, 1):
+        yield Entry(district, district, COUNTY, city, city + number)
+
+
+def taiwan(cities: dict[str, list[str]]) -> Iterator[Entry]:
+    """The codes below the province's own are made up, and never shown."""
+    yield Entry("台湾省", "台湾省", PROVINCE, 0, 710000)
+    for number, (name, districts) in enumerate(cities.items(), 1):
+        city = 710000 + 100 * number
+        yield Entry(name, name, CITY, city, city)
+        for offset, district in enumerate(map(fold, districts), 1):
+            yield Entry(district, district, COUNTY, city, city + offset)
 
 
 def timeline(archive: zipfile.ZipFile) -> dict[str, list[dict[str, Any]]]:
@@ -163,6 +190,14 @@ def former(
                 yield Entry(name, name, COUNTY, city.city, city.city)
 
 
+def with_successor(entry: Entry, changes: Changes, by_code: dict[int, Entry]) -> Entry:
+    """A retired county that went whole into one other stands for it: 崇文区 is 东城区."""
+    if entry.level != COUNTY or entry.code != entry.city:
+        return entry
+    successor = by_code.get(changes.successor(entry.name, entry.city))
+    return successor._replace(name=entry.name) if successor else entry
+
+
 def spellings(entry: Entry) -> Iterator[Entry]:
     yield entry
     short = stem(entry.name)
@@ -172,6 +207,8 @@ def spellings(entry: Entry) -> Iterator[Entry]:
             yield entry._replace(name=short + entry.name[-1])
         if "自治" in entry.name:
             yield entry._replace(name=short + entry.name[-3:])
+    if entry.level == COUNTY and (banner := BANNER.fullmatch(entry.name)):
+        yield entry._replace(name="".join(banner.groups("")) + "旗")
     if entry.name in NICKNAMES:
         yield entry._replace(name=NICKNAMES[entry.name], short=len(NICKNAMES[entry.name]) == 2)
 
@@ -184,12 +221,21 @@ def sounds() -> pa.Table:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--changes", type=Path, required=True)
+    changes = Changes(parser.parse_args().changes)
     with tempfile.TemporaryDirectory() as folder:
         divisions, validator, jionlp = fetch(Path(folder))
         entries = list(current(divisions))
-        entries += former([e for e in entries if e.level < TOWNSHIP], timeline(validator), renames(jionlp))
+        by_code = {e.code: e for e in entries if e.level < TOWNSHIP and e.name == e.official}
+        mainland = [entry for code, entry in by_code.items() if code < 710000]
+        retired = former(mainland, timeline(validator), renames(jionlp))
+        entries += [with_successor(entry, changes, by_code) for entry in retired]
     rows = sorted({spelling for entry in entries for spelling in spellings(entry)})
     pq.write_table(pa.Table.from_pylist([r._asdict() for r in rows]), DATA / "divisions.parquet", compression="zstd")
+    cities = {(e.code // 10000, stem(e.name)): e.city for e in entries if e.level == CITY}
+    histories = changes.histories(lambda code, name: cities.get((code // 10000, stem(name))))
+    pq.write_table(histories, DATA / "histories.parquet", compression="zstd")
     pq.write_table(sounds(), DATA / "sounds.parquet", compression="zstd")
     print(f"{len(rows):,} names written to {DATA}")
 

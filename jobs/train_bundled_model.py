@@ -1,153 +1,203 @@
-"""Train the bundled model. Needs the train and dev extras, and the data sets that the model card names.
+"""Train the bundled scorer. Needs a git clone, the train and dev extras, and the data sets that the model card names.
 
-    python jobs/train_bundled_model.py --data DIR --work DIR [--output DIR]
+    python jobs/train_bundled_model.py --data DIR --tagger tagger.onnx --work DIR [--output DIR]
 
-An ensemble learns from the labelled CCKS pairs and labels many more; one small network then learns from those and from
-the weak and generated pairs. Pairs and votes are kept in --work for the next try; empty it after changing the parser.
+The cross-encoder is that of the first release, whose job trained it. Boosted trees learn from the labelled pairs and
+label many more, and the head then learns from all. Pairs are kept in --work for the next try; empty it after changing
+the parser or the evidence.
 """
 
 import argparse
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import lightgbm
 import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import torch
-import training_pairs
-from huggingface_hub import hf_hub_download
-from safetensors import safe_open
+from first_release import first_release
+from training_pairs import Sources
 
-from address_align.scoring.lexicon import Lexicon
-from address_align.scoring.model import BUNDLED, RELATIONS
+from address_align.matching.evidence import evidence_names
+from address_align.matching.rules import Rule
+from address_align.parsing.parser import Parser
+from address_align.scoring.model import BUNDLED, Model, read_manifest
 from address_align.tables.labels import allowed_relations
-from address_align.training.fitting import Examples, fit, predict
-from address_align.training.network import CrossEncoder, tallies
-from address_align.training.storage import save_network
+from address_align.training.fitting import Examples, pair_loss
+from address_align.training.network import TALLY_COUNT, CrossEncoder, EvidenceHead, tallies, telling_characters
+from address_align.training.storage import load_network, save_network
 
-BERT = "google-bert/bert-base-chinese"
-TEACHER_NETWORKS = 2
+# How often a pair of each source is drawn in an epoch.
+CHANCES = {
+    "ccks": 2, "ccks_more": 1, "ccks_unlabelled": 1.2, "shenzhen": 1, "doors": 4, "doors_unlabelled": 1.5,
+    "companies": 0.3, "generated": 0.7, "estates": 0.25,
+}  # fmt: skip
+EPOCHS = 12
+BATCH = 512
+MOST_TELLING = 40  # characters of a pair that are kept
+TREE_CHARACTERS = 1200
 # A CCKS query comes with five candidates, so `same` is rarer there than among a table's candidates.
-SAME_ODDS = 1.7
-SOURCES: dict[str, Callable[[Path], pa.Table]] = {
-    "ccks": training_pairs.ccks,
-    "unlabelled": training_pairs.ccks_unlabelled,
-    "shenzhen": training_pairs.shenzhen,
-    "estates": training_pairs.estates,
-    "generated": partial(training_pairs.generated, count=150_000),
-}
+CCKS_SAME_ODDS = 1.7
+# Half of the labelled doors are twins, which is more than among a table's candidates.
+DOORS_SAME_ODDS = 0.3
+TREES = {"learning_rate": 0.04, "feature_fraction": 0.2, "max_bin": 63, "verbose": -1, "deterministic": True}
 
 
-class Phase(NamedTuple):
-    epochs: int
-    rate: float
-    hide: float
-    trees: float  # their share of the teacher's vote
-    chances: tuple[float, ...]  # how often a pair of each source is drawn in an epoch
+@dataclass(frozen=True)
+class Seen:
+    """Pairs as the head sees them."""
+
+    evidence: np.ndarray
+    counts: np.ndarray
+    telling: np.ndarray
+    logits: np.ndarray  # the encoder's
+    targets: np.ndarray
+    rules: np.ndarray
+
+    @property
+    def features(self) -> np.ndarray:
+        return np.hstack([self.evidence, self.counts], dtype=np.float32)
+
+    @property
+    def encoder_says(self) -> np.ndarray:
+        return torch.from_numpy(self.logits).softmax(-1).numpy()
+
+    def only(self, rows: np.ndarray) -> "Seen":
+        return Seen(*(column[rows] for column in vars(self).values()))
 
 
-# The later phases hide more characters, which undoes what the first learnt by heart.
-PHASES = (
-    Phase(4, 3e-3, 0.05, 0.4, (1.5, 1, 0.5, 0.22, 0.4)),
-    Phase(1, 1e-3, 0.3, 0.4, (1, 1, 0.2, 0.06, 0.12)),
-    Phase(1, 1.5e-3, 0.4, 0.6, (1, 1, 0.2, 0.22, 0.15)),
-)
+def together(*sets: Seen) -> Seen:
+    return Seen(*map(np.concatenate, zip(*(vars(each).values() for each in sets), strict=True)))
 
 
-def kept(path: Path, make: Callable[[], pa.Table]) -> pa.Table:
+def first_model(tagger: bytes, folder: Path) -> Model:
+    return Model(folder, read_manifest(folder), b"", (folder / "bigrams.zlib").read_bytes(), tagger)
+
+
+@torch.no_grad()
+def seen_by(encoder: CrossEncoder, examples: Examples, rules: np.ndarray) -> Seen:
+    counts = np.zeros((len(rules), TALLY_COUNT), np.float16)
+    telling = np.zeros((len(rules), MOST_TELLING), np.int16)
+    logits = np.zeros((len(rules), 3), np.float32)
+    for rows in examples.in_order(128):
+        tokens, agreement, _ = examples.inputs(rows)
+        own = tallies(tokens)
+        counts[rows], logits[rows] = own.numpy(), encoder(tokens, agreement, own).numpy()
+        found = telling_characters(tokens).sort(descending=True).values[:, :MOST_TELLING]
+        telling[rows, : found.shape[1]] = found.numpy()
+    return Seen(examples.encoded.evidence, counts, telling, logits, examples.targets, rules)
+
+
+def kept(path: Path, make: Callable[[], Seen]) -> Seen:
     if not path.exists():
-        pq.write_table(make(), path.with_suffix(".part"))
+        with path.with_suffix(".part").open("wb") as file:
+            np.savez(file, **vars(make()))
         path.with_suffix(".part").rename(path)
-    return pq.read_table(path)
+    return Seen(**np.load(path))
 
 
-def lexicon_of(data: Path) -> Lexicon:
-    companies = pd.read_parquet(data / "companies-dev.parquet").address.drop_duplicates()
-    estates, ccks = (pd.read_parquet(data / f"{name}-train.parquet") for name in ("estates", "ccks"))
-    samples = (
-        companies.sample(300_000, random_state=0),
-        (estates.address + " " + estates.name).sample(120_000, random_state=0),
+def with_odds(probabilities: np.ndarray, same_odds: float) -> np.ndarray:
+    shifted = probabilities * [same_odds, 1, 1]
+    return (shifted / shifted.sum(1, keepdims=True)).astype(np.float32)
+
+
+def ccks_teacher(sets: dict[str, Seen]) -> Callable[[Seen], np.ndarray]:
+    """Trees and the encoder vote. The encoder was trained on these labels, so the trees are not shown its view."""
+    labelled = together(sets["ccks"], sets["ccks_more"])
+    commonest = np.argsort(-np.bincount(labelled.telling.ravel()), kind="stable")[1 : TREE_CHARACTERS + 1]
+    column = np.full(np.iinfo(np.int16).max, TREE_CHARACTERS)  # The last column takes all others.
+    column[commonest] = np.arange(len(commonest))
+
+    def features(pairs: Seen) -> np.ndarray:
+        has = np.zeros((len(pairs.rules), TREE_CHARACTERS + 1), np.float32)
+        np.put_along_axis(has, column[pairs.telling], 1, axis=1)
+        return np.hstack([pairs.features, has])
+
+    options = TREES | {"objective": "multiclass", "num_class": 3, "num_leaves": 40, "min_data_in_leaf": 20}
+    trees = lightgbm.train(options, lightgbm.Dataset(features(labelled), labelled.targets.argmax(1)), 600)
+
+    def vote(pairs: Seen) -> np.ndarray:
+        by_trees = with_odds(np.asarray(trees.predict(features(pairs))), CCKS_SAME_ODDS)
+        return 0.65 * by_trees + 0.35 * pairs.encoder_says
+
+    return vote
+
+
+def doors_teacher(sets: dict[str, Seen]) -> Callable[[Seen], np.ndarray]:
+    """Trees say how likely `same` is. Between the other two relations, the student is left to its own belief."""
+    doors, generated = (sets[name].only(sets[name].rules == Rule.MODEL) for name in ("doors", "generated"))
+    labelled = together(doors, generated.only(np.arange(0, len(generated.rules), 4)))
+    weights = np.where(np.arange(len(labelled.rules)) < len(doors.rules), 1, 0.05)
+
+    def features(pairs: Seen) -> np.ndarray:
+        return np.hstack([pairs.features, pairs.encoder_says])
+
+    options = TREES | {"objective": "binary", "num_leaves": 32, "min_data_in_leaf": 15}
+    trees = lightgbm.train(
+        options, lightgbm.Dataset(features(labelled), labelled.targets[:, 0].copy(), weight=weights), 500
     )
-    return Lexicon.of(pa.array(pd.concat([*samples, ccks.a, ccks.b]).drop_duplicates().tolist()), characters=3000)
+
+    def vote(pairs: Seen) -> np.ndarray:
+        same = np.asarray(trees.predict(features(pairs)))[:, None]
+        others = torch.from_numpy(pairs.logits[:, 1:]).softmax(-1).numpy()
+        return with_odds(np.hstack([same, (1 - same) * others]), DOORS_SAME_ODDS)
+
+    return vote
 
 
-def new_network(lexicon: Lexicon, width: int, layers: int, seed: int) -> CrossEncoder:
-    """Its characters start as the principal components of BERT's."""
-    torch.manual_seed(seed)
-    network = CrossEncoder(len(lexicon.characters) + 2, width, layers)
-    words = Path(hf_hub_download(BERT, "vocab.txt")).read_text(encoding="utf-8").split("\n")
-    index = {word: row for row, word in enumerate(words)}
-    with safe_open(hf_hub_download(BERT, "model.safetensors"), "pt") as weights:
-        embeddings = weights.get_tensor("bert.embeddings.word_embeddings.weight")
-    known = {row + 2: index[c.lower()] for row, c in enumerate(lexicon.characters) if c.lower() in index}
-    vectors = embeddings[list(known.values())]
-    vectors -= vectors.mean(0)
-    reduced = vectors @ torch.linalg.svd(vectors, full_matrices=False)[2][:width].T
-    network.characters.weight.data[list(known)] = reduced / reduced.std() * 0.3
-    return network
+def taught(sets: dict[str, Seen]) -> dict[str, Seen]:
+    """The sets, with the teachers' votes as targets where there are no labels, or noisy ones."""
+    ccks, doors = ccks_teacher(sets), doors_teacher(sets)
+    targets = {name: 0.3 * sets[name].targets + 0.7 * ccks(sets[name]) for name in ("ccks", "ccks_more")}
+    targets["ccks_unlabelled"] = ccks(sets["ccks_unlabelled"])
+    targets |= {name: doors(sets[name]) for name in ("doors_unlabelled", "companies")}
+    return {name: replace(pairs, targets=targets.get(name, pairs.targets)) for name, pairs in sets.items()}
 
 
-def examples(pairs: pa.Table, lexicon: Lexicon) -> Examples:
-    return Examples.of(pairs, lexicon, allowed_relations(pairs["label"].to_pandas()))
-
-
-def tree_features(pairs: Examples) -> np.ndarray:
-    """The tallies, the parts' agreement, and the last characters of each side."""
-    blocks, order = [], list(pairs.in_order(1024))
-    for rows in order:
-        tokens, agreement = pairs.inputs(rows)
-        position, side = tokens[..., -2:-1], tokens[..., -1:]
-        ends = [(tokens[..., :4] * (position == p) * (side == s)).sum(1) for s in (1, 2) for p in (1, 2, 3, 4, 6)]
-        blocks.append(torch.cat([tallies(tokens), agreement, *ends], -1).numpy())
-    return np.concatenate(blocks)[np.argsort(np.concatenate(order))]
-
-
-def teach(member: int, sources: dict[str, pa.Table], asked: pa.Table, lexicon: Lexicon) -> pa.Table:
-    """Member 0 is boosted trees. The others are networks, each first trained on its own share of generated pairs."""
-    known, unknown = examples(sources["ccks"], lexicon), examples(asked, lexicon)
-    if member:
-        network = new_network(lexicon, 64, 1, member)
-        share = np.arange(member - 1, len(sources["generated"]), 2)
-        fit(network, examples(sources["generated"].take(share), lexicon), epochs=1, rate=3e-3, seed=member)
-        fit(network, known, epochs=4, rate=3e-3, seed=member, hide=0.4)
-        probabilities = predict(network, unknown)
-    else:
-        options = {"objective": "multiclass", "num_class": 3, "learning_rate": 0.05, "num_leaves": 40, "verbose": -1}
-        options |= {"feature_fraction": 0.3, "min_data_in_leaf": 30}
-        trees = lightgbm.train(options, lightgbm.Dataset(tree_features(known), known.targets.argmax(1)), 400)
-        probabilities = np.asarray(trees.predict(tree_features(unknown)), np.float32)
-    return pa.table(list(probabilities.T), RELATIONS)
+def fit_head(sets: dict[str, Seen], characters: int) -> EvidenceHead:
+    torch.manual_seed(0)
+    rng, pairs = np.random.default_rng(0), together(*sets.values())
+    chances = np.concatenate([np.full(len(sets[name].rules), CHANCES[name]) for name in sets])
+    draws = [np.floor(chances + rng.random(len(chances))).astype(int) for _ in range(EPOCHS)]
+    order = np.concatenate([rng.permutation(np.repeat(np.arange(len(chances)), each)) for each in draws])
+    batches = np.array_split(order, len(order) // BATCH)
+    head = EvidenceHead(pairs.evidence.shape[1], characters)
+    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.05, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, len(batches), pct_start=0.1)
+    for rows in batches:
+        evidence, counts, telling, logits, targets, _ = map(torch.from_numpy, vars(pairs.only(rows)).values())
+        optimiser.zero_grad()
+        (pair_loss(head(evidence, counts.float(), telling.int(), logits), targets) / BATCH).backward()
+        optimiser.step()
+        schedule.step()
+    return head.eval()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--output", type=Path, default=BUNDLED)
-    args = parser.parse_args()
+    options = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    options.add_argument("--data", type=Path, required=True)
+    options.add_argument("--tagger", type=Path, required=True)
+    options.add_argument("--work", type=Path, required=True)
+    options.add_argument("--output", type=Path, default=BUNDLED)
+    args = options.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
-    lexicon = lexicon_of(args.data)
-    sources = {name: kept(args.work / f"{name}.parquet", partial(make, args.data)) for name, make in SOURCES.items()}
+    parser = Parser(args.tagger.read_bytes())
+    with first_release() as package:
+        first = first_model(parser.tagger, package / "address_align/scoring/bundled")
+        network = load_network(first)
+    sources = Sources(args.data, parser)
 
-    taught = pa.concat_tables([sources["ccks"], sources["unlabelled"]])
-    votes = [
-        kept(args.work / f"teacher-{member}.parquet", partial(teach, member, sources, taught, lexicon)).to_pandas()
-        for member in range(1 + TEACHER_NETWORKS)
-    ]
+    def read(name: str) -> Seen:
+        pairs = getattr(sources, name)()
+        examples = Examples.of(pairs, first.lexicon, allowed_relations(pairs["label"].to_pandas()))
+        print(f"{name}: {len(pairs):,} pairs", flush=True)
+        return seen_by(network.encoder, examples, pairs["rule"].to_numpy())
 
-    pairs = examples(pa.concat_tables(sources.values()), lexicon)
-    network = new_network(lexicon, 64, 2, seed=0)
-    for number, phase in enumerate(PHASES):
-        soft = (phase.trees * votes[0] + (1 - phase.trees) * np.mean(votes[1:], axis=0)).to_numpy() * [SAME_ODDS, 1, 1]
-        pairs.targets[: len(taught)] = soft / soft.sum(1, keepdims=True)
-        pairs.chances = np.repeat(phase.chances, list(map(len, sources.values())))
-        fit(network, pairs, phase.epochs, phase.rate, seed=min(number, 1), hide=phase.hide)
+    sets = {name: kept(args.work / f"{name}.npz", partial(read, name)) for name in CHANCES}
+    network.head = fit_head(taught(sets), network.encoder.characters.num_embeddings)
     args.output.mkdir(parents=True, exist_ok=True)
-    save_network(network, lexicon, args.output)
+    save_network(network, first.lexicon, evidence_names(parser), parser.tagger, args.output)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ import pytest
 from hypothesis import settings
 
 from address_align import dedupe
+from address_align.parsing.schema import GRANULARITIES, STATUSES
+from address_align.scoring.model import Model
 
 ROOT = Path(__file__).parents[1]
 
@@ -33,6 +35,22 @@ def sample(sample_path):
 def cases():
     """Invented, model-labelled pairs, each with one kind of difference."""
     return pd.read_csv(ROOT / "tests/cases.tsv", sep="\t")
+
+
+@pytest.fixture(scope="session")
+def model():
+    return Model.load()
+
+
+@pytest.fixture(scope="session")
+def read(model):
+    """Parses one address, and gives its columns."""
+
+    def parse(text, level="door"):
+        (row,) = model.parser([text], level).table.to_pylist()
+        return row | {"status": STATUSES[row["status"]], "granularity": GRANULARITIES[row["granularity"]]}
+
+    return parse
 
 
 @pytest.fixture(scope="session")

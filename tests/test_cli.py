@@ -10,7 +10,7 @@ import pytest
 
 from address_align import compare
 
-STAGES = ["read", "parse", "collapse", "block", "score", "cluster", "ids", "write"]
+STAGES = ["read", "boilerplate", "parse", "collapse", "block", "score", "cluster", "ids", "write"]
 
 
 def test_run_prints_its_stages_and_a_summary_and_nothing_of_ray(align, sample, tmp_path):
@@ -18,10 +18,10 @@ def test_run_prints_its_stages_and_a_summary_and_nothing_of_ray(align, sample, t
     done = align("run", "--input", "订单.parquet")
     assert done.returncode == 0
     assert [line.partition(":")[0] for line in done.stderr.splitlines()] == STAGES
-    lines = ["rows", "entities", "duplicates", "not", "time", "result", "report"]
+    lines = ["rows", "entities", "detail", "duplicates", "not", "time", "result", "report"]
     assert [line.split()[0] for line in done.stdout.splitlines()] == lines
     run = json.loads((tmp_path / "订单.aligned/run.json").read_text(encoding="utf-8"))
-    assert (run["format_version"], run["rows"], list(run["stages"])) == (1, 2000, STAGES)
+    assert (run["format_version"], run["rows"], list(run["stages"])) == (2, 2000, STAGES)
 
 
 def test_a_terminal_gets_one_bar_a_stage(align_command, sample_path, tmp_path):
@@ -52,6 +52,7 @@ def test_compare_shows_both_parses_and_the_reason(align):
     shown = align("compare", "南昌市贤士一路12号3栋301室", "南昌贤士一路12号3-401").stdout
     assert re.search(r"^room +301 +401$", shown, re.MULTILINE)
     assert re.search(r"score +0.000\nrelation +related\nreason +.*other_door", shown)
+    assert re.search(r"^evidence +agrees: city, road \(\w+\), number, building\n +differs: door$", shown, re.MULTILINE)
 
 
 @pytest.mark.parametrize(
@@ -72,6 +73,9 @@ def test_compare_shows_both_parses_and_the_reason(align):
         ("run --input pairs.parquet --address-column a --output c.toml/x", "Cannot write"),
         ("run --input pairs.parquet --address-column a --ray-address 127.0.0.1:1", "Cannot join Ray"),
         ("run --input pairs.parquet --address-column a --device cuda", "Ray sees no GPU"),
+        ("parse --input taken.parquet", "No output"),
+        ("parse --input taken.parquet --output parts.txt", ".parquet, .csv or .xlsx"),
+        ("parse --input taken.parquet --output taken.parquet", "is the input"),
         ("score --input pairs.parquet --output pairs.parquet", "is the input"),
         ("score --input taken.parquet --output out.parquet", "--a-column"),
     ],

@@ -9,8 +9,14 @@ def test_the_benchmark(job, monkeypatch):
     assert "100.000% of rows in a full run's entities; 100.000% of untouched" in said
     assert all(
         re.search(rf"^ *{row}\b.*\d", said, re.MULTILINE)
-        for row in ("parse", "the peer", "simhash", "static int8", "64")
+        for row in ("parse", "the peer", "the parts alone", "simhash", "static int8", "64")
     )
+
+
+def test_few_recipients_beside_a_phone_number_get_through(job):
+    rows = [line.rsplit(maxsplit=3) for line in job("measure_recipients", "--rows", 300).splitlines()[1:]]
+    shares = [(float(name[:-1]), float(phone[:-1])) for way, name, phone, _ in rows if "phone" in way]
+    assert len(shares) == 5 and all(name < 10 and phone == 0 for name, phone in shares)
 
 
 def test_simulated_nights_do_not_drift(job):

@@ -5,8 +5,8 @@ import ast
 import pytest
 
 ORDER = [
-    "address", "scoring", "blocking", "clustering", "linking", "tables", "report", "flows", "serving", "evaluation",
-    "training",
+    "parsing", "matching", "scoring", "blocking", "clustering", "linking", "tables", "report", "flows", "serving",
+    "evaluation", "training",
 ]  # fmt: skip
 HOMES = {"ray": "flows", "torch": "training", "transformers": "training", "fastapi": "serving"}
 

@@ -16,7 +16,6 @@ from address_align.api import write_report
 from address_align.cli import align
 from address_align.scoring.encoding import Encoded
 from address_align.scoring.model import Model
-from address_align.scoring.screen import screen_texts
 from address_align.settings import load_settings
 from address_align.training.storage import load_network
 
@@ -87,6 +86,6 @@ def test_a_model_scores_as_it_did(stored, kind):
 @torch.no_grad()
 def test_a_model_can_be_trained_on_from(stored):
     model, pairs = Model.load(stored / "trained"), pd.read_csv(stored / "scores.csv")
-    feed = Encoded(screen_texts(pairs.a, pairs.b, "door"), model.lexicon).feed(pairs.index.to_numpy())
+    feed = Encoded(model.screened(pairs.a, pairs.b, "door"), model.lexicon).feed(pairs.index.to_numpy())
     scores = load_network(model)(*map(torch.from_numpy, feed.values())).softmax(-1)[:, 0]
     assert scores.tolist() == pytest.approx(pairs.trained.tolist(), abs=2e-4)

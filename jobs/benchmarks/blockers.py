@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from address_align import AlignError
-from address_align.address.rules import Rule, forbids_same
 from address_align.arrays import pair_codes
 from address_align.blocking.candidates import Candidates, Search, find_candidates, routed_among
 from address_align.blocking.nearest import gpu_resources
+from address_align.blocking.pairs import have_a_tie
+from address_align.matching.rules import Rule, forbids_same
 from address_align.scoring.decision import SAME, Scorer
 from address_align.scoring.model import Model
-from address_align.scoring.screen import pair_table, verdicts
 from address_align.settings import Settings
 
 _MOST_ROWS = 30_000
@@ -27,20 +27,23 @@ class Judged(NamedTuple):
 
 
 def _codes(found: Candidates) -> np.ndarray:
-    numbers = found.places["text_number"].to_numpy()
-    return pair_codes(numbers[found.a], numbers[found.b])
+    numbers = found.pairs.traits.places["text_number"].to_numpy()
+    return pair_codes(numbers[found.pairs.a], numbers[found.pairs.b])
 
 
 def judge_widely(addresses: pa.ChunkedArray, settings: Settings) -> Judged:
     """There are no labels, so the truth is what the scorer makes of a far wider search."""
     # Sorted, they are whole places rather than a thin sample.
     texts = sorted(addresses.unique().to_pylist())[:_MOST_ROWS]
-    routed, usual = routed_among(texts, settings.level), Search(settings.blocker, settings.neighbours)
-    found = find_candidates(routed, Search("both", neighbours=50, min_similarity=0))
-    rules, states = verdicts(found.traits, found.a, found.b, settings.level)
-    open_to = ~forbids_same(rules)
-    pairs = pair_table(found.places, found.a[open_to], found.b[open_to], rules[open_to], states[open_to])
-    same = Scorer(Model.load(), settings.threshold)(pairs)["relation"].to_numpy() == SAME
+    model = Model.load()
+    routed = routed_among(texts, model.parser, settings.level)
+    screen = model.screen(settings.level)
+    usual = Search(settings.blocker, settings.neighbours)
+    found = find_candidates(routed, Search("both", neighbours=50, min_similarity=0), settings.level)
+    rules = screen.rules(found.pairs)
+    open_to = ~forbids_same(rules) & have_a_tie(found.pairs)
+    pairs = screen.table(found.pairs.only(open_to), rules[open_to])
+    same = Scorer(model, settings.threshold)(pairs)["relation"].to_numpy() == SAME
     hard = np.flatnonzero((rules == Rule.MODEL)[open_to] & (found.similarity[open_to] >= usual.min_similarity))
     if not same.any() or not len(hard):
         raise AlignError("These rows hold no duplicates for the model to find. Give more of them.")
@@ -57,6 +60,6 @@ def measure(judged: Judged, settings: Settings) -> None:
     gpu = gpu_resources() if settings.device == "cuda" else None
     for blocker in ("faiss", "simhash", "both"):
         started = time.perf_counter()
-        found = find_candidates(judged.routed, Search(blocker, settings.neighbours), gpu)
+        found = find_candidates(judged.routed, Search(blocker, settings.neighbours), settings.level, gpu)
         seconds, codes = time.perf_counter() - started, np.unique(_codes(found))
         print(f"{blocker:<26}{np.isin(judged.same, codes).mean():7.3f} {len(codes) / judged.rows:17.2f} {seconds:8.2f}")

@@ -6,15 +6,26 @@ from typing import TYPE_CHECKING, Any
 from address_align.errors import AlignError, InputError
 
 if TYPE_CHECKING:
-    from address_align.api import dedupe, link
+    from address_align.api import dedupe, link, parse
     from address_align.comparison import Comparison, compare
     from address_align.explanation import Explanation
     from address_align.result import LinkResult, Result
 
-__all__ = ["AlignError", "Comparison", "Explanation", "InputError", "LinkResult", "Result", "compare", "dedupe", "link"]
+__all__ = [
+    "AlignError",
+    "Comparison",
+    "Explanation",
+    "InputError",
+    "LinkResult",
+    "Result",
+    "compare",
+    "dedupe",
+    "link",
+    "parse",
+]
 
 _HOMES = {
-    "dedupe": "api", "link": "api", "compare": "comparison", "Comparison": "comparison",
+    "dedupe": "api", "link": "api", "parse": "api", "compare": "comparison", "Comparison": "comparison",
     "Explanation": "explanation", "Result": "result", "LinkResult": "result",
 }  # fmt: skip
 

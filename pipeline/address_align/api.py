@@ -12,8 +12,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+import pyarrow as pa
+
 from address_align.clustering.overrides import Overrides
 from address_align.errors import InputError
+from address_align.flows.parse import MOST_ROWS_WITHOUT_RAY, parts_in_process, parts_on_ray, with_parts
 from address_align.flows.progress import Progress
 from address_align.flows.runtime import ensure_ray
 from address_align.flows.sources import open_source
@@ -23,10 +27,17 @@ from address_align.scoring.model import Model
 from address_align.settings import READ_BY, Settings, load_settings
 from address_align.tables import folder
 from address_align.tables.columns import AddressColumns, ColumnCheck
-from address_align.tables.copies import check_size, write_copy
+from address_align.tables.copies import check_size, file_kind, write_copy, write_file
 from address_align.tables.labels import NO_RULINGS, read_rulings
 from address_align.tables.location import Location
-from address_align.tables.results import LINK_COLUMNS, RECORD_COLUMNS, SCORE_COLUMNS
+from address_align.tables.results import (
+    FIRST_RECORD_COLUMNS,
+    LINK_COLUMNS,
+    PARSE_COLUMNS,
+    RECORD_COLUMNS,
+    SCORE_COLUMNS,
+    with_added,
+)
 from address_align.tables.source import Source
 from address_align.tables.state import Previous
 from address_align.tables.workspace import Workspace
@@ -115,14 +126,14 @@ def dedupe(data: Any, *, config: str | Path | None = None, **settings: Any) -> R
     chosen = _settings("run", config, settings)
     data, ruled = chosen.input if data is None else data, chosen.overrides if table is None else table
     source, output = open_source(data, chosen), _output(data, chosen)
-    columns = AddressColumns.find(source.schema, source.rows, chosen, list(RECORD_COLUMNS))
+    columns = AddressColumns.find(source.schema, source.rows, chosen, list(FIRST_RECORD_COLUMNS))
     rulings = NO_RULINGS if ruled is None else read_rulings(open_source(ruled, Settings()))
-    overrides = Overrides.of(rulings, chosen.level)
+    Overrides.of(rulings, Model.load(chosen.model).parser, chosen.level)  # Contradictions are found before any work.
 
     def flow(job: "Job", fresh: Location, previous: Previous | None) -> dict[str, Any]:
         from address_align.flows.dedupe import dedupe
 
-        return dedupe(job, source, columns, overrides, previous, fresh)
+        return dedupe(job, source, columns, rulings, previous, fresh)
 
     _build("run", output, chosen, [source], columns, flow)
     return Result._of(output, data, table)
@@ -146,6 +157,58 @@ def link(data: Any, reference: Any, *, config: str | Path | None = None, **setti
 
     _build("link", output, chosen, [source, known], columns, flow)
     return LinkResult._of(output, data)
+
+
+def _parse_settings(config: str | Path | None, given: dict[str, Any]) -> Settings:
+    """The tagger runs on the CPU and needs no ids, whatever a shared config says."""
+    return _settings("parse", config, given).model_copy(update={"device": "cpu", "id_column": None})
+
+
+def _parse_into(output: Location, source: Source, settings: Settings, keep: bool = False) -> pa.Table:
+    """Write the source's rows with their parts. They are also returned if the caller wants to `keep` them."""
+    columns = AddressColumns.find(source.schema, source.rows, settings, list(PARSE_COLUMNS))
+    schema = with_added(source.schema, PARSE_COLUMNS, settings.column_prefix)
+    check_size(file_kind(output), source.rows, len(schema))
+    model = Model.load(settings.model)
+    with folder.building_file(output, source.files) as (work, fresh):
+        if source.rows <= MOST_ROWS_WITHOUT_RAY and settings.ray_address is None:
+            parts = parts_in_process(source, columns, model.parser, settings.level)
+        else:
+            with _job(work, model, settings, source) as job:
+                parts = parts_on_ray(job, source, columns)
+        batches = with_parts(source, parts, schema)
+        kept = list(batches) if keep else []
+        write_file(kept or batches, schema, fresh)
+        source.confirm_unchanged()
+    return pa.Table.from_batches(kept, schema)
+
+
+def parse_file(config: str | None, flags: dict[str, Any]) -> tuple[int, str]:
+    """Parse `input` into `output`, and return the number of rows and that file."""
+    settings = _parse_settings(config, flags)
+    source = open_source(settings.input, settings)
+    if settings.output is None:
+        raise InputError("No output was given. Pass --output with a .parquet, .csv or .xlsx file.")
+    _parse_into(Location.of(settings.output), source, settings)
+    return source.rows, settings.output
+
+
+def parse(data: Any, *, config: str | Path | None = None, **settings: Any) -> pd.DataFrame:
+    """Every row of `data`, in order, with the parts of its address and its `standard_address`.
+
+    `data` is given as to `dedupe`, or is a list or Series of addresses. With `output`, the rows are also written to
+    that Parquet, CSV or xlsx file.
+    """
+    chosen = _parse_settings(config, settings)
+    if isinstance(data, list | tuple | pd.Series):
+        data = pd.Series(data, dtype=object).to_frame("address")
+    source = open_source(chosen.input if data is None else data, chosen)
+    with tempfile.TemporaryDirectory(prefix="align-") as scratch:
+        table = _parse_into(Location.of(chosen.output or f"{scratch}/parts.parquet"), source, chosen, keep=True)
+    if not isinstance(data, pd.DataFrame):
+        return table.to_pandas()
+    added = table.select([chosen.column_prefix + name for name in PARSE_COLUMNS]).replace_schema_metadata().to_pandas()
+    return data.assign(**{name: added[name].array for name in added})  # with its own index and dtypes
 
 
 def write_report(path: str) -> Location:

@@ -91,3 +91,12 @@ def spans(starts: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray
     """Every index of the ranges that start at `starts`, after the number of its range."""
     owner = np.repeat(np.arange(len(sizes)), sizes)
     return owner, np.arange(len(owner)) + (starts - sizes.cumsum() + sizes)[owner]
+
+
+def as_column(values: np.ndarray) -> pa.Array:
+    """An Arrow column. Each row of a matrix becomes a list of fixed size."""
+    return pa.array(values) if values.ndim == 1 else pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+
+
+def as_matrix(column: pa.ChunkedArray) -> np.ndarray:
+    return column.combine_chunks().flatten().to_numpy().reshape(len(column), column.type.list_size)

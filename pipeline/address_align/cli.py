@@ -154,6 +154,18 @@ def score(config: str | None, **flags: Any) -> None:
     click.echo(f"{sum(counts.values()):,} pairs ({relations}) written to {settings.output}")
 
 
+@align.command()
+@_options("input")
+@click.option("--output", metavar="FILE", help="The Parquet, CSV or xlsx file to write.")
+@_options("address_column", "level", "model", "ray_address", "column_prefix", *_READING, "config")
+def parse(config: str | None, **flags: Any) -> None:
+    """Give every row the parts of its address, and a standard address."""
+    from address_align.api import parse_file
+
+    rows, output = _quietly(parse_file, config, flags)
+    click.echo(f"{rows:,} rows written to {output}")
+
+
 def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
 
@@ -163,17 +175,20 @@ def _width(text: str) -> int:
 @_options(*_DECISION, "config")
 def compare(addresses: tuple[str, str], **flags: Any) -> None:
     """Show how two addresses are read, and whether they are one place."""
-    from address_align.address.places import SHOWN_COLUMNS
     from address_align.comparison import compare
+    from address_align.matching.evidence import in_words
+    from address_align.parsing.schema import PARTS
 
     found = compare(*addresses, **flags)
-    width = max(map(_width, found.a.values()))
-    for name in ("address", "status", *SHOWN_COLUMNS):
+    width = max(_width(value) for name, value in found.a.items() if name != "standard_address")
+    for name in ("address", "status", *PARTS):
         if name in found.a or name in found.b:
             a, b = found.a.get(name, "-"), found.b.get(name, "-")
             click.echo(f"{name:<14} {a}{' ' * (width - _width(a))}  {b}")
     click.echo(f"\n{'score':<14} {found.score:.3f}\n{'relation':<14} {found.relation}")
     click.echo(f"{'reason':<14} {found.reason} ({found.decided_by})")
+    for number, phrase in enumerate(in_words(found.evidence, found.how_common).split("; ")):
+        click.echo(f"{'' if number else 'evidence':<14} {phrase}")
 
 
 @align.command("eval")
@@ -190,7 +205,9 @@ def evaluate(config: str | None, **flags: Any) -> None:
 
     settings = load_settings(config, **flags)
     found, errors = _quietly(evaluate, settings)
-    lines = {name: str(quality) for name, quality in found.quality.items()}
+    recall = found.quality["pairwise"].recall
+    lines = {"recall": f"{recall:.3f} of the true pairs were merged by the whole run"}
+    lines |= {name: str(quality) for name, quality in found.quality.items()}
     if found.scorer:
         lines["scorer alone"] = "  ".join(f"{name} {value:.3f}" for name, value in found.scorer.items())
     lines["missed pairs"] = f"{found.missed:,}, lost by " + ", ".join(f"{s} {n:,}" for s, n in found.lost.items())

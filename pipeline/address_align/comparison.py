@@ -1,19 +1,22 @@
 """Two addresses compared in this process, without Ray."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
-from address_align.address.parser import parse, status
-from address_align.address.parts import MatchLevel
-from address_align.address.rules import REASONS, RULE_NAMES, Rule
 from address_align.errors import InputError
+from address_align.matching.evidence import verdicts_by_part
+from address_align.matching.rules import REASONS, RULE_NAMES, Rule
+from address_align.parsing.names import distinctive
+from address_align.parsing.parser import Parser
+from address_align.parsing.schema import PARTS, STATUSES, MatchLevel
 from address_align.scoring.decision import RELATIONS, Scorer
+from address_align.scoring.lexicon import Lexicon
 from address_align.scoring.model import Model, read_manifest
-from address_align.scoring.screen import screen_texts
-from address_align.settings import load_settings
+from address_align.settings import Settings, load_settings
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Comparison:
     a: dict[str, str]
     b: dict[str, str]
     """The parts found in each address."""
+    evidence: dict[str, str] = field(default_factory=dict)
+    """For each part that either address has: agrees, differs, or missing (on one side)."""
+    how_common: dict[str, str] = field(default_factory=dict)
+    """For the village, road or name that agrees: rare, usual or common, among addresses in general."""
 
 
 @lru_cache(maxsize=4)
@@ -36,10 +43,45 @@ def _scorer(folder: str | None, weights: str, threshold: float, manifest: str) -
     return Scorer(Model.load(folder, weights), threshold)
 
 
-def _parts(text: str | None, level: MatchLevel) -> dict[str, str]:
-    parts = parse(text)
-    found = {"address": parts.address, "status": status(text, parts, level)} | parts.shown()
+@cache
+def _bundled_lexicon() -> Lexicon:
+    return Model.load().lexicon
+
+
+def _shown(parsed: dict[str, Any]) -> dict[str, str]:
+    found = {"address": parsed["address"], "status": STATUSES[parsed["status"]]}
+    found |= {name: parsed[name] for name in (*PARTS, "standard_address")}
     return {name: value for name, value in found.items() if value}
+
+
+def _how_common(evidence: dict[str, str], a: dict[str, str], b: dict[str, str]) -> dict[str, str]:
+    def words(side: dict[str, str], part: str) -> str:
+        return (
+            distinctive(f"{side.get('place', '')} {side.get('tenant', '')}") if part == "name" else side.get(part, "")
+        )
+
+    agreeing = [part for part in ("village", "road", "name") if evidence.get(part) == "agrees"]
+    return {part: _bundled_lexicon().how_common(words(a, part), words(b, part)) for part in agreeing}
+
+
+def compare_texts(a: str | None, b: str | None, settings: Settings, boilerplate: tuple[str, ...] = ()) -> Comparison:
+    manifest = "" if settings.model is None else read_manifest(Path(settings.model).expanduser()).model_dump_json()
+    scorer = _scorer(settings.model, settings.weights, settings.threshold, manifest)
+    parser = Parser(scorer.model.tagger, boilerplate)
+    (verdict,) = scorer(scorer.model.screen(settings.level).texts([a], [b], parser)).to_pylist()
+    rule = Rule(verdict["rule"])
+    first, second = map(_shown, parser([a, b], settings.level).table.to_pylist())
+    evidence = verdicts_by_part(verdict["parts"])
+    return Comparison(
+        score=verdict["score"],
+        relation=RELATIONS[verdict["relation"]],
+        decided_by=RULE_NAMES[rule],
+        reason=REASONS[rule],
+        a=first,
+        b=second,
+        evidence=evidence,
+        how_common=_how_common(evidence, first, second),
+    )
 
 
 def compare(
@@ -52,15 +94,10 @@ def compare(
     weights: str | None = None,
     config: str | Path | None = None,
 ) -> Comparison:
-    """Decide whether two addresses are one place, as `dedupe` decides a pair."""
+    """Decide whether two addresses are one place, as `dedupe` decides a pair whose words are rare in its table."""
     settings = load_settings(config, level=level, threshold=threshold, model=model, weights=weights)
     try:
         a, b = pa.array([a, b], pa.string(), from_pandas=True).to_pylist()
     except (pa.ArrowException, UnicodeError):
         raise InputError(f"Addresses must be Unicode text, not {a!r} and {b!r}.") from None
-    manifest = "" if settings.model is None else read_manifest(Path(settings.model).expanduser()).model_dump_json()
-    scorer = _scorer(settings.model, settings.weights, settings.threshold, manifest)
-    (verdict,) = scorer(screen_texts([a], [b], settings.level)).to_pylist()
-    rule = Rule(verdict["rule"])
-    parsed = [_parts(text, settings.level) for text in (a, b)]
-    return Comparison(verdict["score"], RELATIONS[verdict["relation"]], RULE_NAMES[rule], REASONS[rule], *parsed)
+    return compare_texts(a, b, settings)

@@ -6,14 +6,20 @@ from dataclasses import dataclass
 import pandas as pd
 
 from address_align.comparison import Comparison
+from address_align.matching.evidence import in_words
+from address_align.matching.rules import REASONS, Rule
 
 _KEPT_APART = {
     "override": "a person ruled them different",
-    "conflict": "joining their entities would put conflicting addresses together",
+    "conflict": "joining their entities would put together addresses that a rule or the model calls different",
     "ambiguous": "one of them fits another, conflicting address about as well",
     "weak_link": "their entities are tied too weakly",
     "too_large": "their entity would pass the size limit",
 }
+_NOT_PAIRED = (
+    "what they share is common in this table, or the search for candidates did not pair them; "
+    "more `neighbours` may help"
+)
 
 
 @dataclass(frozen=True)
@@ -22,10 +28,12 @@ class Explanation:
     reason: str
     comparison: Comparison
     """The two addresses, compared by themselves."""
+    evidence: str = ""
+    """Which parts agree, differ or are missing, and how common a shared name is."""
 
     def __repr__(self) -> str:
         a, b = (side.get("address", "") for side in (self.comparison.a, self.comparison.b))
-        return f"{a}\n{b}\n{'Merged' if self.merged else 'Not merged'}: {self.reason}."
+        return f"{a}\n{b}\n{'Merged' if self.merged else 'Not merged'}: {self.reason}.\nEvidence: {self.evidence}."
 
 
 def _chain(pairs: pd.DataFrame, start: str, end: str) -> list[str]:
@@ -46,17 +54,21 @@ def _chain(pairs: pd.DataFrame, start: str, end: str) -> list[str]:
 def explain(comparison: Comparison, ids: tuple[str, str], pairs: pd.DataFrame) -> Explanation:
     a, b = (side.get("address", "") for side in (comparison.a, comparison.b))
     between = pairs[pairs.entity_id_a.isin(ids) & pairs.entity_id_b.isin(ids)]
-    ruled = between[(between.decided_by == "override") & between.a.isin([a, b]) & between.b.isin([a, b])]
+    own = between[between.a.isin([a, b]) & between.b.isin([a, b])]
+    ruled, scored = own[own.decided_by == "override"], own[own.decided_by == "model"]
     merged, same = ids[0] == ids[1], comparison.relation == "same"
     reason = f"{comparison.reason} ({comparison.decided_by}, score {comparison.score:.2f})"
     if len(ruled):
         reason = f"a person ruled them {ruled.relation.iloc[0]}"
+    elif len(scored) and (scored.relation.iloc[0] == "same") == merged:  # The run knew how common their words are.
+        reason = f"{REASONS[Rule.MODEL]} (model, score {scored.score.iloc[0]:.2f})"
     elif merged and not same:
         chain = _chain(between[between.relation == "same"], a, b)
         through = f"the addresses {' and '.join(chain)}" if chain else "overrides or merge_equal_vague"
         reason = f"by themselves they are {comparison.relation}, but they are joined through {through}"
     elif same and not merged:
         refusals = between.kept_apart.dropna().map(_KEPT_APART).tolist()
-        why = refusals[0] if refusals else "the search for candidates did not pair them; more `neighbours` may help"
-        reason = f"by themselves they are the same, but {why}"
-    return Explanation(merged, reason, comparison)
+        reason = f"by themselves they are the same, but {refusals[0] if refusals else _NOT_PAIRED}"
+    in_table = len(scored) and "evidence" in scored  # Results of format 1 have no such column.
+    evidence = scored.evidence.iloc[0] if in_table else in_words(comparison.evidence, comparison.how_common)
+    return Explanation(merged, reason, comparison, evidence or "they have no parts to compare")

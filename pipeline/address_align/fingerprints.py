@@ -21,5 +21,6 @@ def fingerprint(*parts: object) -> str:
 @cache
 def code_fingerprint() -> str:
     """From the files themselves: two installs from git can differ and have one version."""
-    files = sorted([*_PACKAGE.rglob("*.py"), *_PACKAGE.glob("address/data/*.parquet")])
-    return fingerprint(*(np.fromfile(file, np.uint8) for file in files), version("opencc"), version("cn2an"))
+    files = sorted([*_PACKAGE.rglob("*.py"), *_PACKAGE.glob("parsing/data/*.*")])
+    libraries = map(version, ("opencc", "cn2an"))
+    return fingerprint(*(np.fromfile(file, np.uint8) for file in files), *libraries)

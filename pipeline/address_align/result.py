@@ -10,16 +10,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from address_align.comparison import compare
+from address_align.comparison import compare_texts
 from address_align.errors import InputError
 from address_align.explanation import Explanation, explain
 from address_align.report.facts import doubt
+from address_align.settings import load_settings
 from address_align.summary import summary
 from address_align.tables.columns import AddressColumns
 from address_align.tables.folder import read_run
 from address_align.tables.location import Location
 from address_align.tables.parquet import open_parquet
-from address_align.tables.results import LINK_COLUMNS, RECORD_COLUMNS
+from address_align.tables.results import FIRST_RECORD_COLUMNS, LINK_COLUMNS
 from address_align.tables.source import Source, stamp
 
 
@@ -62,11 +63,11 @@ class _Folder:
         return self._frame.assign(**{name: found[name].array for name in found})
 
     def __repr__(self) -> str:
-        return "\n".join(f"{name:<12} {value}" for name, value in summary(self.run).items())
+        return "\n".join(f"{name:<12} {value}" for name, value in summary(self.run))
 
     def _repr_html_(self) -> str:
         cell = '<td style="text-align: left">'
-        rows = (f"<tr><th>{name}</th>{cell}{escape(value)}</td></tr>" for name, value in summary(self.run).items())
+        rows = (f"<tr><th>{name}</th>{cell}{escape(value)}</td></tr>" for name, value in summary(self.run))
         return f"<table>{''.join(rows)}</table>"
 
 
@@ -75,14 +76,18 @@ class Result(_Folder):
 
     _COMMAND = "run"
 
+    @property
+    def _added(self) -> list[str]:
+        return self.run.get("added_columns", list(FIRST_RECORD_COLUMNS))
+
     @cached_property
     def records(self) -> pd.DataFrame:
-        """Each input row, with entity_id, entity_size, is_canonical and address_status."""
-        return self._rows("records", list(RECORD_COLUMNS))
+        """Each input row, with entity_id, entity_size, is_canonical, address_status and address_granularity."""
+        return self._rows("records", self._added)
 
     @cached_property
     def entities(self) -> pd.DataFrame:
-        """A row for each entity, with its canonical address and that address's parts."""
+        """A row for each entity, with its canonical address, that address's parts, and its standard form."""
         return self._read("entities")
 
     @cached_property
@@ -121,7 +126,8 @@ class Result(_Folder):
         columns = AddressColumns(settings["address_column"], None)
         texts = pa.Table.from_pandas(two[two.columns.intersection(columns.names)])  # The index may hold the others.
         first, second = columns.addresses(texts).to_pylist()
-        alone = compare(first, second, **{name: settings[name] for name in ("level", "threshold", "model", "weights")})
+        decision = load_settings(**{name: settings[name] for name in ("level", "threshold", "model", "weights")})
+        alone = compare_texts(first, second, decision, tuple(self.run.get("boilerplate", ())))
         return explain(alone, tuple(two[self._named("entity_id")]), self.pairs)
 
     def doubtful(self, count: int = 100) -> pd.DataFrame:
@@ -138,7 +144,7 @@ class Result(_Folder):
         if self._frame is not None:
             return dedupe(self._frame, **settings)
         files = sorted((self._location.at(file.path) for file in (self._location / "records").entries()), key=str)
-        rows = open_parquet(files, [{}] * len(files), leave_out=list(map(self._named, RECORD_COLUMNS)))
+        rows = open_parquet(files, [{}] * len(files), leave_out=list(map(self._named, self._added)))
         return dedupe(Source(settings["input"], *rows, files, list(map(stamp, files))), **settings)
 
 

@@ -17,6 +17,18 @@ _OF_RUN_AND_LINK = {
 READ_BY = {
     "run": _OF_RUN_AND_LINK | {"previous", "fresh", "overrides"},
     "link": _OF_RUN_AND_LINK | {"reference", "reference_address_column", "reference_id_column", "accept"},
+    "parse": {
+        "input",
+        "output",
+        "encoding",
+        "sheet",
+        "address_column",
+        "column_prefix",
+        "level",
+        "model",
+        "workers",
+        "ray_address",
+    },
 }
 
 

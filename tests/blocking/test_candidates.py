@@ -8,6 +8,7 @@ import pytest
 from address_align.blocking.candidates import Search, find_candidates, routed_among
 from address_align.blocking.nearest import gpu_resources, has_avx2, nearest_pairs
 from address_align.errors import InputError
+from address_align.scoring.model import Model
 
 NAMES = [
     a + b
@@ -18,8 +19,8 @@ NAMES = [
 
 def candidates(texts, blocker="faiss", **options):
     search = Search(blocker, neighbours=10, **options)
-    found = find_candidates(routed_among(texts, "door", search.shard_rows), search)
-    rows = found.places["text_number"].to_numpy()
+    found = find_candidates(routed_among(texts, Model.load().parser, "door", search.shard_rows), search, "door").pairs
+    rows = found.traits.places["text_number"].to_numpy()
     return {tuple(sorted(pair)) for pair in zip(rows[found.a].tolist(), rows[found.b].tolist(), strict=True)}
 
 

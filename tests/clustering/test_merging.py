@@ -52,6 +52,12 @@ def test_one_weak_edge_does_not_join_two_groups(bridges, groups):
     assert cluster(4, {(0, 1): 0.99, (2, 3): 0.99} | bridges)[0] == groups
 
 
+def test_weak_edges_build_a_star_but_no_chain():
+    assert cluster(4, {(0, 1): 0.8, (0, 2): 0.7, (0, 3): 0.6})[0] == [[0, 1, 2, 3]]
+    groups, outcomes = cluster(4, {(0, 1): 0.8, (1, 2): 0.7, (2, 3): 0.6})
+    assert (groups, outcomes[2, 3]) == ([[0, 1, 2], [3]], Outcome.WEAK_LINK)
+
+
 def test_an_entity_stops_growing_at_the_limit(monkeypatch):
     monkeypatch.setattr(merging, "MOST_FORMS", 3)
     groups, outcomes = cluster(4, {(0, 1): 1.0, (1, 2): 1.0, (2, 3): 1.0})

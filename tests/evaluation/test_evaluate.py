@@ -39,7 +39,7 @@ def test_a_truth_column_shows_what_blocking_loses(tmp_path, sample):
 
 def test_the_command(align, sample_path):
     done = align("eval", "--input", sample_path, "--truth-column", "true_door", "--output", "errors.parquet")
-    assert done.returncode == 0
+    assert done.returncode == 0 and done.stdout.startswith("recall")
     assert "B-cubed       precision 1.000" in done.stdout and "gives the scored pairs precision" in done.stdout
 
 

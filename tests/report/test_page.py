@@ -45,6 +45,7 @@ def page(result, browser):
 def test_it_shows_the_run_and_addresses_stay_text(page, result):
     assert f"1,950 rows are {result.run['entities']:,} entities" in page.inner_text("#headline")
     assert page.locator("#stages .bar").count() == len(result.run["stages"])
+    assert "agrees: " in page.locator("#doubtful li").first.inner_text()
     page.click("text=Largest entities")
     assert HOSTILE in page.locator("#largest li").first.inner_text()
     assert (page.locator("img").count(), page.title()) == (0, "address-align report")

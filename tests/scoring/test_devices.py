@@ -6,14 +6,13 @@ import pytest
 from address_align import InputError
 from address_align.scoring.model import Model
 from address_align.scoring.predictor import Predictor
-from address_align.scoring.screen import screen_texts
 from address_align.scoring.session import Runtime, onnxruntime, open_session, providers
 
 
 @pytest.fixture
-def pairs(sample):
+def pairs(sample, model):
     addresses = sample.sort_values("true_building").address
-    return screen_texts(addresses[:-1], addresses[1:], "building")
+    return model.screened(addresses[:-1], addresses[1:], "building")
 
 
 def has_gpu():
@@ -56,7 +55,7 @@ def test_tensorrt_gets_every_shape_and_a_cache_for_each_model(tmp_path):
     runtime = Runtime("cuda", 512, gpu_memory_gib=2, tensorrt_cache=str(tmp_path))
     (_, tensorrt), (_, cuda) = providers(Model.load().graph, runtime)
     assert (tensorrt["trt_profile_max_shapes"], cuda["gpu_mem_limit"]) == (
-        "tokens:512x128x8,agreement:512x11",
+        f"tokens:512x128x8,agreement:512x11,evidence:512x{len(Model.load().manifest.evidence)}",
         "2147483648",
     )
     providers(Model.load(weights="fp16").graph, runtime)

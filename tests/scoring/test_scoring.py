@@ -7,15 +7,16 @@ import numpy as np
 import pytest
 
 from address_align import InputError, compare
+from address_align.matching.evidence import evidence_names
+from address_align.parsing.schema import PARSER_VERSION
 from address_align.scoring.encoding import Encoded
 from address_align.scoring.model import BUNDLED, Model
 from address_align.scoring.predictor import Predictor
-from address_align.scoring.screen import screen_texts
 from address_align.scoring.session import Runtime
 
 
 def screened(a, b):
-    return screen_texts(a, b, "building")
+    return Model.load().screened(a, b, "building")
 
 
 @pytest.mark.parametrize("level", ["door", "building"])
@@ -49,6 +50,12 @@ def test_match_flags_mark_shared_runs_and_whole_numbers():
     assert tokens[tokens[:, -1] == 1, 2].tolist() == [1, 0, 1, 0, 0, 1]
 
 
+def test_a_model_reads_with_its_own_tagger_and_names_its_parser(model):
+    assert model.manifest.parser_version == PARSER_VERSION
+    assert model.tagger == (BUNDLED / "tagger.onnx").read_bytes()
+    assert set(model.manifest.evidence) <= set(evidence_names(model.parser))
+
+
 def test_the_bundled_model_is_small():
     assert sum(file.stat().st_size for file in BUNDLED.iterdir()) < 10_000_000
 
@@ -58,6 +65,8 @@ def test_the_bundled_model_is_small():
     [
         ("model.json", "{", "not a whole model folder"),
         ("model.json", json.dumps({"format_version": 99}), "needs a newer"),
+        ("model.json", json.dumps({"format_version": 2, "parser_version": 99}), "needs a newer"),
+        ("tagger.onnx", "x", "tagger.onnx is damaged"),
         ("bigrams.zlib", "x", "not a whole model folder"),
         ("model.onnx", "x", "model.onnx is damaged"),
     ],

@@ -9,7 +9,6 @@ import transformers
 from address_align import InputError, compare, dedupe
 from address_align.scoring.model import Model
 from address_align.scoring.predictor import Predictor
-from address_align.scoring.screen import screen_texts
 from address_align.scoring.session import Runtime
 from address_align.settings import Settings
 from address_align.training import exporting
@@ -56,7 +55,7 @@ def test_an_mgeo_folder_scores_as_its_text_layers_do(mgeo, tmp_path, cases):
     for weights, tolerance in (("fp32", 1e-4), ("fp16", 0.01), ("int8", 0.03)):
         assert compare(B, A, model=folder, weights=weights).score == pytest.approx(expected, abs=tolerance)
     assert set(drifts) == {"fp32", "fp16", "int8"} and fusions["SkipLayerNormalization"]
-    pairs = screen_texts(cases.a, cases.b, "door")
+    pairs = Model.load().screened(cases.a, cases.b, "door")
     int8 = Model.load(folder, "int8")
     small, large = (Predictor(int8, Runtime(batch_size=size))(pairs) for size in (2, 64))
     assert np.allclose(small, large, atol=1e-6, rtol=0)

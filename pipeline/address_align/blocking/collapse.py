@@ -1,36 +1,37 @@
 """From rows to texts (as typed), to spellings (cleaned), to places (spellings with one key). All of it is integers."""
 
 from dataclasses import dataclass
-from typing import get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from address_align.address.parts import MatchLevel, Status
-from address_align.address.places import parse_places
 from address_align.arrays import first_of_each, starts_of_runs
-from address_align.blocking.shards import shard_keys, short_hashes
+from address_align.blocking.shards import shard_keys
+from address_align.matching.places import parse_places
+from address_align.matching.term_counts import term_columns
+from address_align.parsing.parser import Parser
+from address_align.parsing.schema import OK, MatchLevel
+from address_align.strings import SPACE, is_given, joined, short_hashes
 
-STATUSES = get_args(Status)
-OK, VAGUE = STATUSES.index("ok"), STATUSES.index("vague")
-TEXT_FACTS = ["text_hash", "key", "spelling", "detail", "length", "status_code"]
+TEXT_FACTS = ["text_hash", "key", "spelling", "detail", "length", "status", "granularity"]
 LINK_FACTS = ["sites", "door_code"]
 
 
-def parse_texts(hashes: np.ndarray, texts: pa.Array | pa.ChunkedArray, level: MatchLevel) -> pa.Table:
+def parse_texts(hashes: np.ndarray, texts: list[str], parser: Parser, level: MatchLevel) -> pa.Table:
     """Parsed addresses, with the integers that the driver plans by."""
-    places = parse_places(texts.to_pylist(), level)
-    sites = pc.binary_join_element_wise(places["place"], places["tenant"], places["building"], " ")
+    places = parse_places(texts, parser, level)
+    sites = [places[name] for name in ("place", "tenant", "building")]
+    spaces = pc.count_substring(joined(*sites, separator=SPACE), " ").to_numpy()
     facts = {
         "text_hash": hashes,
         "length": pc.utf8_length(places["address"]).cast(pa.int16()),
-        "sites": pc.count_substring_regex(sites, r"\S+").cast(pa.int16()),
+        "sites": (spaces - 2 + np.sum(list(map(is_given, sites)), axis=0)).astype(np.int16),
         "door_code": short_hashes(places["door"]),
-        "status_code": pc.index_in(places["status"], pa.array(STATUSES)).cast(pa.int8()),
     }
-    kept = places.drop_columns(["terms", "door"])
-    return pa.table(dict(zip(kept.column_names, kept.columns, strict=True)) | facts | shard_keys(places))
+    kept = places.drop_columns("door")
+    columns = dict(zip(kept.column_names, kept.columns, strict=True))
+    return pa.table(columns | facts | shard_keys(places, level) | term_columns(places))
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Places:
         cls, texts: pa.Table, keys: np.ndarray, merges: np.ndarray, row_text: np.ndarray, row_keys: np.ndarray
     ) -> "Places":
         """`texts` has TEXT_FACTS; `keys` and `merges` are by text. A row that may not merge is a place by itself."""
-        status = texts["status_code"].to_numpy()[row_text]
+        status = texts["status"].to_numpy()[row_text]
         marks = np.where(status == OK, texts["text_hash"].to_numpy()[row_text], row_keys)
         mark, row_mark, rows = np.unique(marks, return_inverse=True, return_counts=True)
         text = np.empty(len(mark), np.int64)

@@ -3,17 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from address_align.address.places import RULE_COLUMNS
-from address_align.address.rules import is_conflict
-from address_align.address.traits import Traits
 from address_align.arrays import find, first_of_each, pair_codes, rows_by_group, spans
 from address_align.clustering.merging import Nodes, Outcome, PairTest, components, follow_edges
 from address_align.clustering.overrides import NO_GROUP
-from address_align.scoring.screen import verdicts
-from address_align.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -80,19 +73,13 @@ class Graph:
 
         return test
 
-    def resolve(self, places: pa.Table, settings: Settings) -> np.ndarray:
-        """An Outcome for each edge. `places` has a row for each node."""
-        traits = Traits(places)
-        form = pc.binary_join_element_wise(*(places[name] for name in RULE_COLUMNS if name != "door_key"), "\n")
-        forms = form.combine_chunks().dictionary_encode().indices.to_numpy()
-        nodes = Nodes(
-            conflict=self._overruled(lambda a, b: is_conflict(verdicts(traits, a, b, settings.level)[0])),
-            given=traits.given(),
-            form=np.where(self.group == NO_GROUP, forms, -1 - self.group),
-        )
+    def resolve(self, nodes: Nodes, threshold: float) -> np.ndarray:
+        """An Outcome for each edge."""
+        form = np.where(self.group == NO_GROUP, nodes.form, -1 - self.group)
+        nodes = Nodes(self._overruled(nodes.conflict), nodes.given, form)
         outcomes, free = np.full(len(self.a), Outcome.OVERRIDE, np.uint8), ~self._ruled_apart(self.a, self.b)
         a, b = self.a[free], self.b[free]
-        outcomes[free] = follow_edges(nodes, a, b, self.score[free], settings.threshold, _one_group(self.group, a, b))
+        outcomes[free] = follow_edges(nodes, a, b, self.score[free], threshold, _one_group(self.group, a, b))
         return outcomes
 
 

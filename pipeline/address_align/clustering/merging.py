@@ -12,9 +12,9 @@ from scipy.sparse.csgraph import connected_components
 
 from address_align.arrays import pair_codes, pairs_in_runs, starts_of_runs
 
-STRONG = 0.9  # One edge below this does not join two groups.
+STRONG = 0.9  # An edge below this is weak. Alone, it does not join two groups, nor extend a chain of weak edges.
 UNLIKE = 0.1  # A scored pair below this counts as two places.
-MOST_FORMS = 2_000  # Checking a merge costs the product of the two groups' sizes.
+MOST_FORMS = 300  # Checking a merge asks the scorer about each form of one group with each of the other.
 RIVAL_MARGIN = 0.2
 MOST_RIVALS = 12
 _SMALL_COMPONENT = 32
@@ -78,30 +78,56 @@ class _Groups:
         clash = nodes.conflict(a, b)
         self.small, self.clashes = small, set(zip(a[clash].tolist(), b[clash].tolist(), strict=True))
         self.refused: set[tuple[int, int]] = set()
+        self.weak_neighbours: dict[int, list[int]] = defaultdict(list)  # along the lone weak edges that were followed
 
     def _conflict(self, x: int, y: int) -> bool:
         if self.small[x]:
             return any((min(pair), max(pair)) in self.clashes for pair in product(self.members[x], self.members[y]))
-        if (x, y) not in self.refused:
-            a, b = np.meshgrid(list(self.forms[x].values()), list(self.forms[y].values()))
-            if not self.nodes.conflict(a.ravel(), b.ravel()).any():
-                return False
-            self.refused.add((x, y))  # Groups only grow, so a conflict is for good.
-        return True
+        if (x, y) in self.refused:  # Groups only grow, so a conflict is for good.
+            return True
+        # A form that both groups have was checked against all the others when it joined each.
+        left = [node for form, node in self.forms[x].items() if form not in self.forms[y]]
+        right = [node for form, node in self.forms[y].items() if form not in self.forms[x]]
+        if left and right and self.nodes.conflict(np.repeat(left, len(right)), np.tile(right, len(left))).any():
+            self.refused.add((x, y))
+        return (x, y) in self.refused
 
-    def objection(self, x: int, y: int) -> Outcome:
+    def _is_lone_and_weak(self, x: int, y: int) -> bool:
+        scores = self.scores[x][y]
+        return max(scores) < STRONG and sum(score >= self.threshold for score in scores) < 2
+
+    def _hangs_weakly(self, node: int) -> bool:
+        """Whether two weak edges in a row already end at this node."""
+        return any(len(self.weak_neighbours[other]) > 1 for other in self.weak_neighbours[node])
+
+    def _is_too_weak(self, a: int, b: int) -> bool:
+        x, y = self.of[a], self.of[b]
+        scores = self.scores[x][y]
+        if sum(scores) < self.threshold * len(scores):
+            return True
+        two_groups = min(len(self.members[x]), len(self.members[y])) > 1
+        return self._is_lone_and_weak(x, y) and (two_groups or self._hangs_weakly(a) or self._hangs_weakly(b))
+
+    def objection(self, a: int, b: int) -> Outcome:
+        """What speaks against joining the groups of two nodes. The costliest question comes last."""
+        x, y = self._smaller_first(a, b)
         if any(self.of[node] == y for node in self.barred[x]):
             return Outcome.AMBIGUOUS
-        if len(self.forms[x]) + len(self.forms[y]) > MOST_FORMS:
+        if len(self.forms[x].keys() | self.forms[y].keys()) > MOST_FORMS:
             return Outcome.TOO_LARGE
-        if self._conflict(x, y):
+        too_weak = self._is_too_weak(a, b)
+        if (self.small[x] or not too_weak) and self._conflict(x, y):
             return Outcome.CONFLICT
-        scores = self.scores[x][y]
-        two_groups = min(len(self.members[x]), len(self.members[y])) > 1
-        lone_and_weak = two_groups and sum(s >= self.threshold for s in scores) < 2 and max(scores) < STRONG
-        return Outcome.WEAK_LINK if lone_and_weak or sum(scores) < self.threshold * len(scores) else Outcome.JOINED
+        return Outcome.WEAK_LINK if too_weak else Outcome.JOINED
 
-    def merge(self, small: int, large: int) -> None:
+    def _smaller_first(self, a: int, b: int) -> list[int]:
+        return sorted((self.of[a], self.of[b]), key=lambda group: len(self.members[group]))
+
+    def merge(self, a: int, b: int) -> None:
+        small, large = self._smaller_first(a, b)
+        if self._is_lone_and_weak(small, large):
+            self.weak_neighbours[a].append(b)
+            self.weak_neighbours[b].append(a)
         for node in self.members[small]:
             self.of[node] = large
         self.members[large] += self.members.pop(small)
@@ -137,10 +163,10 @@ def follow_edges(
     order = np.lexsort((b, a, -score, late, ~ruled))
     outcomes = np.zeros(len(a), np.uint8)
     for edge in order[same[order]].tolist():
-        x, y = sorted((groups.of[a[edge]], groups.of[b[edge]]), key=lambda group: len(groups.members[group]))
-        if x != y:
-            outcomes[edge] = Outcome.JOINED if ruled[edge] else groups.objection(x, y)
-            if not outcomes[edge]:
-                groups.merge(x, y)
+        ends = int(a[edge]), int(b[edge])
+        if groups.of[ends[0]] != groups.of[ends[1]]:
+            outcomes[edge] = Outcome.JOINED if ruled[edge] else groups.objection(*ends)
+            if outcomes[edge] == Outcome.JOINED:
+                groups.merge(*ends)
     group = np.array(groups.of, np.int64)
     return np.where(group[a] == group[b], np.uint8(Outcome.JOINED), outcomes)

@@ -9,11 +9,12 @@ import pyarrow.compute as pc
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import breadth_first_order
 
-from address_align.address.parts import MatchLevel
-from address_align.address.places import parse_places
 from address_align.arrays import find, mix, pair_codes
 from address_align.clustering.merging import components
 from address_align.errors import InputError
+from address_align.matching.places import parse_places
+from address_align.parsing.parser import Parser
+from address_align.parsing.schema import OK, MatchLevel
 
 NO_GROUP = -1
 _MOST_REPORTED = 10
@@ -77,9 +78,12 @@ class Overrides:
     relation: pa.Array
 
     @classmethod
-    def of(cls, rulings: pa.Table, level: MatchLevel) -> "Overrides":
+    def of(cls, rulings: pa.Table, parser: Parser, level: MatchLevel) -> "Overrides":
         """`rulings` has columns a, b and relation."""
-        parsed = parse_places(rulings["a"].to_pylist() + rulings["b"].to_pylist(), level)
+        if not len(rulings):  # The driver is then spared loading the parser.
+            none, no_text = np.zeros(0, np.int64), pa.array([], pa.string())
+            return cls(none, no_text, none, none, none, none, no_text)
+        parsed = parse_places(rulings["a"].to_pylist() + rulings["b"].to_pylist(), parser, level)
         if len(blank := np.flatnonzero(pc.equal(parsed["address"], "").to_numpy())):
             raise InputError(
                 f"Row {(blank % len(rulings)).min() + 1} of the overrides has an empty or too long address. Remove it."
@@ -90,7 +94,7 @@ class Overrides:
         group = components(len(spelling), a[same], b[same])
         _refuse_contradictions(a, b, same, group)
         # A ruling on a vague address is about those very words, not about all that is equally vague.
-        keys = np.where(pc.equal(parsed["status"], "ok").to_numpy(), parsed["key"].to_numpy(), mix(spelling))
+        keys = np.where(parsed["status"].to_numpy() == OK, parsed["key"].to_numpy(), mix(spelling))
         group = _join_equal_places(keys, group, np.stack([group[a[~same]], group[b[~same]]]))
         # Spellings that were ruled out of a place become a place of their own.
         _, holder, place = np.unique(keys, return_index=True, return_inverse=True)

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from address_align.address.normalise import clean
-from address_align.address.rules import RULE_NAMES, Rule
 from address_align.api import dedupe
 from address_align.errors import InputError
 from address_align.evaluation.measures import Quality, cluster_quality, scorer_figures, split_pairs, threshold_for
 from address_align.flows.sources import open_source
+from address_align.matching.rules import RULE_NAMES, Rule
+from address_align.parsing.parser import Parser
 from address_align.scoring.decision import SAME, Scorer, mergeable
 from address_align.scoring.model import RELATIONS, Model
-from address_align.scoring.screen import screen_texts
 from address_align.settings import READ_BY, Settings
 from address_align.tables import folder
 from address_align.tables.columns import AddressColumns, ColumnCheck
@@ -54,10 +53,12 @@ class _Run:
                 pd.DataFrame({"address": self.addresses}), **settings.model_dump(include=READ_BY["run"]) | mine
             )
             self.entity, self.pairs = result.records.entity_id.to_numpy(), result.pairs
+        self.parser = Parser(self.scorer.model.tagger, tuple(result.run["boilerplate"]))
 
     def decide(self, a: np.ndarray, b: np.ndarray) -> pd.DataFrame:
         """What the rules and the model say of these rows, whether or not the run compared them."""
-        pairs = screen_texts(self.addresses.iloc[a], self.addresses.iloc[b], self.settings.level)
+        screen = self.scorer.model.screen(self.settings.level)
+        pairs = screen.texts(self.addresses.iloc[a], self.addresses.iloc[b], self.parser)
         decided = self.scorer(pairs).to_pandas()
         return decided.assign(entity_a=self.entity[a], entity_b=self.entity[b])
 
@@ -117,7 +118,8 @@ def _against_truth(source: Source, column: str, settings: Settings) -> Evaluatio
     rows, found = np.flatnonzero(known), pd.factorize(run.entity)[0]
     *missed, missed_count = split_pairs(truth[rows], found[rows], MOST_ERRORS)
     *wrong, wrong_count = split_pairs(found[rows], truth[rows], MOST_ERRORS)
-    truth_of = dict(zip(map(clean, run.addresses[known]), truth[rows], strict=True))
+    as_in_pairs = run.parser.addresses(run.addresses[known].tolist())
+    truth_of = dict(zip(as_in_pairs, truth[rows], strict=True))
     scored = run.pairs.assign(x=run.pairs.a.map(truth_of), y=run.pairs.b.map(truth_of)).dropna(subset=["x", "y"])
     rules = scored.decided_by.map(RULE_NAMES.index).to_numpy(int)
     return Evaluation(

@@ -14,7 +14,6 @@ from address_align.errors import AlignError, InputError
 from address_align.flows.engine import CRASHES
 from address_align.scoring.model import Model
 from address_align.scoring.predictor import Predictor
-from address_align.scoring.screen import screen_texts
 from address_align.scoring.session import Runtime
 from address_align.settings import Settings
 
@@ -43,7 +42,7 @@ def runtime_on(device: str, settings: Settings) -> Runtime:
 
 
 def _try_scoring(model: Model, runtime: Runtime) -> None:
-    Predictor(model, runtime)(screen_texts(["杭州市文三路9号"], ["杭州市文三路9号翠柏花园"], "door"))
+    Predictor(model, runtime)(model.screened(["杭州市文三路9号"], ["杭州市文三路9号翠柏花园"], "door"))
 
 
 def _problem(library: str, attempt: Callable[[], None]) -> str:

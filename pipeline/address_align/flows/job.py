@@ -26,6 +26,7 @@ Counts = dict[str, float]
 class Job:
     def __init__(self, engine: Engine, work: Workspace, model: Model, settings: Settings, rows: int) -> None:
         self.engine, self.work, self.model, self.settings = engine, work, model, settings
+        self.screen = model.screen(settings.level)
         self.devices = choose_devices(settings, model)
         self.partitions = min(max(math.ceil(rows / settings.partition_rows), 1), _MOST_PARTITIONS)
         self.key = fingerprint(code_fingerprint(), model.fingerprint, settings.model_dump(exclude=_NO_BEARING))
@@ -58,7 +59,20 @@ class Job:
         pool = self.devices.pool(device, self.engine.workers, self.settings.actors_per_gpu)
         return self.engine.run_in_actors(tasks, make, *pool)
 
+    def _scorer_maker(self) -> Callable[[], Scorer]:
+        return partial(Scorer, self.model, self.settings.threshold, runtime_on(self.devices.scoring, self.settings))
+
     def run_scorers(self, tasks: Iterable[Callable[[Scorer], None]]) -> None:
         """On a pool of actors with one session each."""
-        make = partial(Scorer, self.model, self.settings.threshold, runtime_on(self.devices.scoring, self.settings))
-        self.run_in_actors(tasks, make, self.devices.scoring)
+        self.run_in_actors(tasks, self._scorer_maker(), self.devices.scoring)
+
+    def run_with_scorer(self, tasks: Iterable[Callable[[Scorer], None]]) -> None:
+        """For tasks that score few pairs. On a CPU, a warm worker opens a session sooner than an actor starts."""
+        if self.devices.scoring == "cpu":
+            self.engine.run(partial(_with_scorer, task, self._scorer_maker()) for task in tasks)
+        else:
+            self.run_scorers(tasks)
+
+
+def _with_scorer(task: Callable[[Scorer], None], make_scorer: Callable[[], Scorer]) -> None:
+    task(make_scorer())

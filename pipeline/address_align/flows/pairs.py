@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from address_align.address.parts import MatchLevel
-from address_align.address.places import RULE_COLUMNS
 from address_align.blocking.candidates import Search
 from address_align.blocking.collapse import Places
 from address_align.blocking.nearest import gpu_resources
@@ -18,9 +16,10 @@ from address_align.blocking.shards import SHARD_KEYS, Route
 from address_align.fingerprints import code_fingerprint, fingerprint
 from address_align.flows.job import Counts, Job
 from address_align.flows.texts import Texts
+from address_align.matching.places import COMPARED
 from address_align.scoring.decision import MEMORY, Scorer
 from address_align.scoring.model import Model
-from address_align.scoring.screen import CARRIED, input_hashes
+from address_align.scoring.screen import Screen, input_hashes
 from address_align.tables.location import Location
 from address_align.tables.shuffle import Files, hash_range
 from address_align.tables.state import Previous
@@ -28,24 +27,28 @@ from address_align.tables.state import Previous
 SCORES = "scores"
 
 
-def _search(number: int, routed: Files, search: Search, level: MatchLevel, found: Files, gpu: Any = None) -> int:
-    pairs = screened_pairs(routed.collect(number), search, level, gpu)
+def _search(number: int, routed: Files, search: Search, screen: Screen, found: Files, gpu: Any = None) -> int:
+    pairs = screened_pairs(routed.collect(number), search, screen, gpu)
     hashes = input_hashes(pairs)  # Pairs that look the same to the model reach one actor.
     found.scatter(number, pairs.append_column("input_hash", [hashes]), hash_range(hashes, found.count), found.count)
     return len(pairs)
 
 
-def block(job: Job, texts: Texts, plan: Callable[[pa.Table], list[Route]], by_tails: bool = False) -> Files:
+def block(
+    job: Job, texts: Texts, spread: np.ndarray, plan: Callable[[pa.Table], list[Route]], by_tails: bool = False
+) -> Files:
     """`plan` routes texts by their SHARD_KEYS."""
-    search, level = Search(job.settings.blocker, job.settings.neighbours, by_tails), job.settings.level
+    search = Search(job.settings.blocker, job.settings.neighbours, by_tails)
 
     def build(folder: Location) -> Counts:
         routes = plan(texts.files.collect(columns=SHARD_KEYS))
-        seats = Route(*map(np.concatenate, zip(*routes, strict=True)))
-        routed, columns = job.scratch("routed"), ["key", "tail_hash", *CARRIED, *RULE_COLUMNS]
-        job.engine.run(texts.send(routed, seats.text_number, seats.shard % job.partitions, columns, **seats._asdict()))
+        copies = Route(*map(np.concatenate, zip(*routes, strict=True)))
+        routed = job.scratch("routed")
+        extra = copies._asdict() | {"spread": spread[copies.text_number]}
+        partition = copies.shard % job.partitions
+        job.engine.run(texts.send(routed, copies.text_number, partition, ["tail_hash", *COMPARED], **extra))
         found = job.files(folder, "found")
-        tasks = [partial(_search, number, routed, search, level, found) for number in range(job.partitions)]
+        tasks = [partial(_search, number, routed, search, job.screen, found) for number in range(job.partitions)]
         # A task's worker would outlive the stage, and keep its share of the GPU's memory.
         on_gpu = job.devices.faiss == "cuda"
         pairs = job.run_in_actors(tasks, gpu_resources, "cuda") if on_gpu else job.engine.run(tasks)

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from address_align.address.parts import MatchLevel
 from address_align.flows.job import Job
+from address_align.parsing.parser import Parser
 from address_align.scoring.decision import RELATIONS, Scorer
-from address_align.scoring.screen import screen_texts
+from address_align.scoring.screen import Screen
 from address_align.tables.columns import as_text
 from address_align.tables.location import Location
 from address_align.tables.results import SCORE_COLUMNS, with_added
@@ -26,9 +26,9 @@ def _read(chunk: Chunk, names: list[str], first_task: int, raw: Files) -> None:
         raw.write(task, pairs.slice(start, _PAIRS_A_TASK))
 
 
-def _screen(number: int, raw: Files, level: MatchLevel, screened: Files) -> None:
+def _screen(number: int, raw: Files, parser: Parser, screen: Screen, screened: Files) -> None:
     pairs = raw.read(number)
-    screened.write(number, screen_texts(pairs["a"].to_pylist(), pairs["b"].to_pylist(), level))
+    screened.write(number, screen.texts(pairs["a"].to_pylist(), pairs["b"].to_pylist(), parser))
 
 
 def _score(number: int, screened: Files, scored: Files, scorer: Scorer) -> None:
@@ -42,7 +42,7 @@ def score(job: Job, source: Source, names: list[str], file: Location) -> dict[st
     raw, screened, scored = (job.scratch(name, count) for name in ("raw", "screened", "scored"))
     with stage("parse", len(source.chunks) + count) as counts:
         job.engine.read(partial(_read, chunk, names, firsts[chunk.number], raw) for chunk in source.chunks)
-        job.engine.run(partial(_screen, number, raw, settings.level, screened) for number in range(count))
+        job.engine.run(partial(_screen, number, raw, job.model.parser, job.screen, screened) for number in range(count))
         counts["pairs"] = source.rows
     with stage("score", count) as counts:
         job.run_scorers(partial(_score, number, screened, scored) for number in range(count))

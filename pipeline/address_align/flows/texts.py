@@ -9,11 +9,14 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from address_align.address.parts import MatchLevel
-from address_align.arrays import find, first_of_each, rows_by_group
+from address_align.arrays import as_column, find, first_of_each, rows_by_group
 from address_align.blocking.collapse import parse_texts
 from address_align.fingerprints import code_fingerprint, fingerprint
 from address_align.flows.job import Counts, Job
+from address_align.matching.boilerplate import SAMPLE_TEXTS, Boilerplate, find_boilerplate
+from address_align.matching.term_counts import TERM_COLUMNS, count_spread
+from address_align.parsing.parser import BATCH_TEXTS, Parser
+from address_align.parsing.schema import MatchLevel
 from address_align.tables.columns import AddressColumns
 from address_align.tables.location import Location
 from address_align.tables.rows import read_rows, row_keys
@@ -22,7 +25,6 @@ from address_align.tables.source import Chunk, Source
 from address_align.tables.state import Previous
 
 TEXTS = "texts"
-_PARSED_AT_ONCE = 2_000
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,12 @@ class Texts:
     def numbers(self, hashes: np.ndarray) -> np.ndarray:
         return find(self["text_hash"], hashes)
 
+    def count_terms(self, counted: np.ndarray) -> np.ndarray:
+        """For each text, how widely each of its terms is spread among the texts with these numbers."""
+        is_counted = np.zeros(len(self.facts), bool)
+        is_counted[counted] = True
+        return count_spread(self.files.collect(columns=TERM_COLUMNS), is_counted)
+
     def by_file(self, numbers: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """For each file: which of `numbers` it holds, and in which of its rows."""
         file = hash_range(self["text_hash"], self.files.count)
@@ -99,12 +107,36 @@ def _send(
 ) -> None:
     table = texts.read(file, columns).take(rows)
     for name, values in extra.items():
-        table = table.append_column(name, [values])
+        table = table.append_column(name, as_column(values))
     into.scatter(file, table, partition, into.count)
 
 
-def parse_key(level: MatchLevel) -> str:
-    return fingerprint(code_fingerprint(), level)
+def _find_boilerplate(number: int, raw: Files, partitions: int, parser: Parser, to: Files) -> None:
+    """Among the texts with the lowest hashes, which are the same in any order of rows and any number of partitions."""
+    sample: list[str] = []
+    for partition in range(partitions):
+        if len(sample) < SAMPLE_TEXTS:
+            texts = raw.collect(partition)
+            sample += texts["text"].take(first_of_each(texts["text_hash"].to_numpy())[:SAMPLE_TEXTS]).to_pylist()
+    found = [each._asdict() for each in find_boilerplate(sample[:SAMPLE_TEXTS], parser)]
+    to.write(number, pa.Table.from_pylist(found, pa.schema({"text": pa.string(), "share": pa.float64()})))
+
+
+def parser_for(job: Job, *tables: Rows) -> tuple[Parser, list[str]]:
+    """The model's parser, which leaves out the boilerplate of these tables, and a warning about each such text."""
+    with job.engine.progress.stage("boilerplate", len(tables)) as counts:
+        files = job.scratch("boilerplate", len(tables))
+        job.engine.run(
+            partial(_find_boilerplate, number, rows.raw, job.partitions, job.model.parser, files)
+            for number, rows in enumerate(tables)
+        )
+        found = {row["text"]: Boilerplate(**row) for row in files.collect().to_pylist()}
+        counts["found"] = len(found)
+    return Parser(job.model.tagger, tuple(found)), [each.warning for each in found.values()]
+
+
+def parse_key(parser: Parser, level: MatchLevel) -> str:
+    return fingerprint(code_fingerprint(), np.frombuffer(parser.tagger, np.uint8), parser.boilerplate, level)
 
 
 @contextmanager
@@ -120,7 +152,14 @@ def _collector_kept_off() -> Iterator[None]:
 
 
 def _parse(
-    number: int, raw: list[Files], vacant: np.ndarray, earlier: Files | None, reuse: bool, level: MatchLevel, to: Files
+    number: int,
+    raw: list[Files],
+    vacant: np.ndarray,
+    earlier: Files | None,
+    reuse: bool,
+    parser: Parser,
+    level: MatchLevel,
+    to: Files,
 ) -> int:
     texts = pa.concat_tables(files.collect(number) for files in raw)
     parts = []
@@ -135,25 +174,30 @@ def _parse(
             texts = pa.concat_tables([texts, kept])
     texts = texts.take(first_of_each(texts["text_hash"].to_numpy())).sort_by("text")  # Neighbours share cache entries.
     with _collector_kept_off():
-        for start in range(0, max(len(texts), 1), _PARSED_AT_ONCE):
-            some = texts.slice(start, _PARSED_AT_ONCE)
-            parts.append(parse_texts(some["text_hash"].to_numpy(), some["text"], level))
+        for start in range(0, max(len(texts), 1), BATCH_TEXTS):
+            some = texts.slice(start, BATCH_TEXTS)
+            parts.append(parse_texts(some["text_hash"].to_numpy(), some["text"].to_pylist(), parser, level))
     to.write(number, pa.concat_tables(parts).sort_by("text_hash"))
     return len(texts)
 
 
 def parse(
-    job: Job, raw: list[Files], facts: list[str], previous: Previous | None = None, vacant: np.ndarray | None = None
+    job: Job,
+    parser: Parser,
+    raw: list[Files],
+    facts: list[str],
+    previous: Previous | None = None,
+    vacant: np.ndarray | None = None,
 ) -> Texts:
     """The driver gets the columns `facts`. The previous run's `vacant` texts are kept, though no row has them."""
     level, vacant = job.settings.level, np.zeros(0, np.int64) if vacant is None else vacant
     earlier = previous.files(TEXTS) if previous else None
-    reuse = bool(previous and previous.reusable(TEXTS, parse_key(level)))
+    reuse = bool(previous and previous.reusable(TEXTS, parse_key(parser, level)))
 
     def build(folder: Location) -> Counts:
         ranges = rows_by_group(hash_range(vacant, job.partitions), job.partitions)
         tasks = (
-            partial(_parse, number, raw, vacant[own], earlier, reuse, level, job.files(folder, TEXTS))
+            partial(_parse, number, raw, vacant[own], earlier, reuse, parser, level, job.files(folder, TEXTS))
             for number, own in enumerate(ranges)
         )
         return {"texts_parsed": job.engine.run(tasks)}

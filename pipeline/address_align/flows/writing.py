@@ -44,17 +44,23 @@ def write_rows(chunk: Chunk, added: pa.Table, schema: pa.Schema, folder: Locatio
     write_part(folder, chunk.number, chunk.with_columns(added, schema), schema)
 
 
-def _write_records(chunk: Chunk, facts: tuple[np.ndarray, ...], schema: pa.Schema, folder: Location) -> None:
-    write_rows(chunk, results.record_columns(*facts), schema, folder)
+def _write_records(
+    chunk: Chunk, facts: tuple[np.ndarray, ...], added: list[str], schema: pa.Schema, folder: Location
+) -> None:
+    write_rows(chunk, results.record_columns(*facts).select(added), schema, folder)
 
 
 def _records(found: Found, source: Source, prefix: str, folder: Location) -> Tasks:
-    schema, entities = results.with_added(source.schema, results.RECORD_COLUMNS, prefix), found.entities
+    added = results.added_to_records(source.schema, prefix)
+    schema = results.with_added(source.schema, added, prefix)
+    entities, places = found.entities, found.places
     for chunk in source.chunks:
         rows = np.arange(chunk.first_row, chunk.first_row + chunk.rows)
-        entity, status = entities.of_row[rows], found.places.row_status[rows]
-        facts = (found.ids[entity], entities.size[entity], entities.canonical_row[entity] == rows, status)
-        yield partial(_write_records, chunk, facts, schema, folder)
+        entity = entities.of_row[rows]
+        is_canonical = entities.canonical_row[entity] == rows
+        granularity = found.texts["granularity"][places.mark_text[places.row_mark[rows]]]
+        facts = (found.ids[entity], entities.size[entity], is_canonical, places.row_status[rows], granularity)
+        yield partial(_write_records, chunk, facts, list(added), schema, folder)
 
 
 def _write_entities(texts: Files, file: int, rows: np.ndarray, facts: tuple[np.ndarray, ...], result: Location) -> None:

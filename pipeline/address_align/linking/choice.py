@@ -6,14 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from address_align.address.parts import MatchLevel
-from address_align.address.rules import is_conflict
-from address_align.address.traits import Traits
 from address_align.arrays import find, first_of_each, mix, rank_in_run, starts_of_runs
-from address_align.blocking.collapse import OK, VAGUE
-from address_align.clustering.merging import MOST_RIVALS, RIVAL_MARGIN
+from address_align.clustering.merging import MOST_RIVALS, RIVAL_MARGIN, Nodes
+from address_align.parsing.schema import OK, VAGUE
 from address_align.scoring.decision import RELATED, SAME
-from address_align.scoring.screen import verdicts
 from address_align.settings import Settings
 
 
@@ -37,12 +33,11 @@ def best_and_rivals(matches: Matches, similarity: np.ndarray) -> tuple[Matches, 
     return ranked.only(rank == 0), np.stack([ranked.text, ranked.reference[best], ranked.reference], axis=1)[close]
 
 
-def is_ambiguous(trios: pa.Table, level: MatchLevel) -> np.ndarray:
+def is_ambiguous(trios: Nodes) -> np.ndarray:
     """For places in threes: whether the first leaves open something in which the other two conflict."""
-    traits, (text, best, rival) = Traits(trios), np.arange(len(trios)).reshape(-1, 3).T
-    given = traits.given()
-    leaves_open = (np.minimum(given[best], given[rival]) > given[text]).any(1)
-    return leaves_open & is_conflict(verdicts(traits, best, rival, level)[0])
+    text, best, rival = np.arange(len(trios.given)).reshape(-1, 3).T
+    leaves_open = (np.minimum(trios.given[best], trios.given[rival]) > trios.given[text]).any(1)
+    return leaves_open & trios.conflict(best, rival)
 
 
 class Steps(NamedTuple):
@@ -76,7 +71,7 @@ class Register:
     @classmethod
     def of(cls, texts: pa.Table, row_text: np.ndarray) -> "Register":
         facts = {name: texts[name].to_numpy() for name in texts.column_names}
-        rows = np.flatnonzero((facts["status_code"][row_text] <= VAGUE) & (facts["detail"][row_text] != 0))
+        rows = np.flatnonzero((facts["status"][row_text] <= VAGUE) & (facts["detail"][row_text] != 0))
         key, detail, door = (facts[name][row_text[rows]] for name in ("key", "detail", "door_code"))
         doors = mix(key, door)
         of_place, of_door = first_of_each(key, -detail), first_of_each(doors, -detail)
@@ -96,7 +91,7 @@ def choose(register: Register, steps: Steps, found: list[Matches], settings: Set
     # 人民路5号 contains 人民路5号甲大厦, but 人民路5号乙大厦 does not.
     sibling = step.drops_site & (facts["sites"][match.reference] > facts["sites"][step.wider])
     # Two households of one village are not one door, though the village contains both.
-    vague = (facts["status_code"][step.wider] != OK) & (not settings.merge_equal_vague)
+    vague = (facts["status"][step.wider] != OK) & (not settings.merge_equal_vague)
     fits = np.flatnonzero(~sibling & ~(vague & (settings.accept == "same")))
     best = fits[first_of_each(step.text[fits], step.depth[fits])]
     text, key = step.text[best], facts["key"][match.reference[best]]

@@ -1,7 +1,7 @@
 """What the page shows, read from a result's tables a batch at a time. Every list has a limit, and so has the page."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
-from address_align.address.normalise import clean
-from address_align.address.parser import MAX_LENGTH
+from address_align.parsing.schema import MAX_LENGTH
 from address_align.tables.columns import AddressColumns
 from address_align.tables.location import Location
 
@@ -71,6 +70,7 @@ def _entities(folder: Location, run: dict[str, Any]) -> dict[str, Any]:
 def _pairs(folder: Location, threshold: float, shown: list[str]) -> dict[str, Any]:
     scores, doubtful = np.zeros(_SCORE_BARS, np.int64), None
     members: dict[str, dict[str, float]] = defaultdict(dict)
+    evidence: dict[str, str | None] = {}  # of each entity's weakest pair
     inside = pc.field("entity_id_a").isin(pa.array(shown, pa.string()))
     inside &= (pc.field("entity_id_a") == pc.field("entity_id_b")) & (pc.field("relation") == "same")
     for some in _batches(_table(folder, "pairs")):
@@ -79,33 +79,50 @@ def _pairs(folder: Location, threshold: float, shown: list[str]) -> dict[str, An
         doubtful = _least(doubtful, unsure, _DOUBTFUL, lambda table: doubt(table, threshold))
         for pair in _rows(some.filter(inside)):
             own = members[pair["entity_id_a"]]
+            if pair["score"] < min(own.values(), default=1):
+                evidence[pair["entity_id_a"]] = pair.get("evidence")
             for address in (pair["a"], pair["b"]):
                 own[address] = min(own.get(address, 1), pair["score"])
     weakest_first = {entity: sorted(own, key=own.__getitem__) for entity, own in members.items()}
     return {
         "scores": scores.tolist(),
         "doubtful": _rows(doubtful),
-        "members": {entity: {"shown": own[:_MEMBERS], "count": len(own)} for entity, own in weakest_first.items()},
+        "members": {
+            entity: {"shown": own[:_MEMBERS], "count": len(own), "evidence": evidence.get(entity)}
+            for entity, own in weakest_first.items()
+        },
     }
 
 
+def _canonical_addresses(folder: Location, ids: Iterable[str | None]) -> dict[str, str]:
+    wanted = pc.field("entity_id").isin(pa.array(set(ids), pa.string()))
+    found = _table(folder, "entities").to_table(["entity_id", "canonical_address"], wanted)
+    return {row["entity_id"]: row["canonical_address"] for row in _rows(found)}
+
+
 def _vague(folder: Location, settings: dict[str, Any], rows: int) -> list[tuple[str, int]]:
-    columns, status = AddressColumns(settings["address_column"], None), settings["column_prefix"] + "address_status"
-    texts: list[str] = []
-    for some in _batches(_table(folder, "records"), [*columns.names, status]):
-        if len(texts) >= rows:
+    """The commonest vague addresses, as `entities` has them: `records` still names the recipients."""
+    columns = AddressColumns(settings["address_column"], None)
+    status, entity, canonical = (settings["column_prefix"] + n for n in ("address_status", "entity_id", "is_canonical"))
+    counts: Counter[str] = Counter()
+    entity_of: dict[str, str] = {}
+    for some in _batches(_table(folder, "records"), [*columns.names, status, entity, canonical]):
+        if counts.total() >= rows:
             break
-        texts += columns.addresses(some).filter(pc.equal(some[status], "vague"))[: rows - len(texts)].to_pylist()
-    return [(clean(text)[:MAX_LENGTH], count) for text, count in Counter(texts).most_common(_VAGUE)]
+        vague = some.filter(pc.equal(some[status], "vague"))[: rows - counts.total()]
+        counts.update(columns.addresses(vague).to_pylist())
+        leaders = vague.filter(vague[canonical])
+        entity_of |= dict(zip(columns.addresses(leaders).to_pylist(), leaders[entity].to_pylist(), strict=True))
+    commonest = [(entity_of[text], count) for text, count in counts.most_common(_VAGUE) if text in entity_of]
+    address = _canonical_addresses(folder, (entity_id for entity_id, _ in commonest))
+    return [(address[entity_id] or "", count) for entity_id, count in commonest]
 
 
 def _changes(folder: Location) -> list[dict[str, Any]]:
     table = _table(folder, "changes")
     kinds = ("merged", "split", "revived", "retired", "new")
     changes = _rows(pa.concat_tables(table.head(_CHANGES // 5, filter=pc.field("change") == kind) for kind in kinds))
-    ids = pa.array({change[side] for change in changes for side in ("entity_id", "other_entity_id")}, pa.string())
-    found = _table(folder, "entities").to_table(["entity_id", "canonical_address"], pc.field("entity_id").isin(ids))
-    address = {row["entity_id"]: row["canonical_address"] for row in _rows(found)}
+    address = _canonical_addresses(folder, (row[side] for row in changes for side in ("entity_id", "other_entity_id")))
     return [row | {"address": address.get(row["entity_id"]) or address.get(row["other_entity_id"])} for row in changes]
 
 

@@ -55,6 +55,7 @@ function drawSummary() {
   const duplicates = (100 * (run.rows - run.entities)) / Math.max(run.rows, 1);
   $("#headline").append(`${number(run.rows)} rows are ${number(run.entities)} entities; ${duplicates.toFixed(1)}% are duplicates`);
   $("#about").append(`${settings.input} · ${settings.level} level · threshold ${settings.threshold} · ${run.finished_at.slice(0, 16).replace("T", " ")} UTC`);
+  $("#warnings").append(...(run.warnings ?? []).map((warning) => element("p", {}, `Warning: ${warning}`)));
   drawBars("#funnel", [
     ["rows", run.rows],
     ["after equal addresses are joined", stages.collapse.distinct_places],
@@ -86,7 +87,7 @@ function drawSummary() {
 function drawLists() {
   const list = (selector, items, draw) => $(`${selector} ol`).append(...items.map((item) => element("li", {}, element("div", {}, ...draw(item)))));
   const entity = ({ entity_id, size, canonical_address, weakest_score }) => {
-    const { shown = [], count = 0 } = facts.members[entity_id] ?? {};
+    const { shown = [], count = 0, evidence } = facts.members[entity_id] ?? {};
     const others = shown.filter((address) => address !== canonical_address);
     const more = count > others.length + 1 ? [quiet(`and ${number(count - others.length - 1)} more spellings`)] : [];
     return [
@@ -94,6 +95,7 @@ function drawLists() {
       element("strong", {}, marked(canonical_address, others[0])),
       ...others.map((address) => marked(address, canonical_address)),
       ...more,
+      ...(evidence ? [quiet(`In its weakest pair, ${evidence}`)] : []),
     ];
   };
   list("#largest", facts.largest, entity);
@@ -103,10 +105,11 @@ function drawLists() {
     quiet(`${entity_id} ${change} ${{ merged: "into", split: "from" }[change] ?? ""} ${other_entity_id ?? ""}`),
     marked(address),
   ]);
-  list("#doubtful", facts.doubtful, ({ a, b, score, entity_id_a, entity_id_b, kept_apart }) => [
+  list("#doubtful", facts.doubtful, ({ a, b, score, entity_id_a, entity_id_b, kept_apart, evidence }) => [
     marked(a, b),
     marked(b, a),
     quiet(`score ${score.toFixed(2)} · `, entity_id_a === entity_id_b ? `merged in ${entity_id_a}` : `kept apart${kept_apart ? ` (${kept_apart})` : ""}: ${entity_id_a}, ${entity_id_b}`),
+    ...(evidence ? [quiet(evidence)] : []),
   ]);
 }
 

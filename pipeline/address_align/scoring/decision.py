@@ -4,10 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from address_align.address.rules import Rule, forbids_same, says_same
 from address_align.arrays import find
+from address_align.matching.rules import Rule, forbids_same, says_same
 from address_align.scoring.model import RELATIONS, Model
 from address_align.scoring.predictor import Predictor
+from address_align.scoring.screen import MODEL_INPUTS
 from address_align.scoring.session import ONE_CORE, Runtime
 
 SAME, RELATED, DIFFERENT = range(3)
@@ -15,14 +16,11 @@ MEMORY = pa.schema([("input_hash", pa.int64()), *((name, pa.float64()) for name 
 _FAR_APART = (Rule.OTHER_CITY, Rule.OTHER_COUNTY)
 # These rules rest on the reading of names, and people often overrule them. Their pairs are never merged, but keep a
 # share of the model's score, so that the doubtful ones sort above the certain.
-_OPEN_TO_DOUBT = (
-    Rule.OTHER_PHASE, Rule.OTHER_BUILDING, Rule.OTHER_TENANT, Rule.OTHER_NAME, Rule.WIDER_PLACE, Rule.NOTHING_SHARED,
-)  # fmt: skip
+_OPEN_TO_DOUBT = (Rule.OTHER_PHASE, Rule.OTHER_BUILDING, Rule.OTHER_NAME, Rule.OTHER_PLACE, Rule.NOTHING_SHARED)
 _DOUBT = 0.45
 _RULES = np.arange(len(Rule))
 _ASKS_MODEL = ~says_same(_RULES) & ~np.isin(_RULES, _FAR_APART)
 _TRUST = np.select([np.isin(_RULES, _OPEN_TO_DOUBT), forbids_same(_RULES)], [_DOUBT, 0], 1)
-_MODEL_INPUTS = ["text_a", "text_b", "kinds_a", "kinds_b", "agreement"]
 
 
 def mergeable(rules: np.ndarray, score: np.ndarray) -> np.ndarray:
@@ -40,7 +38,8 @@ class Scorer:
     """Adds `score` and `relation` to screened pairs. Where a rule forbids `same`, the model picks another."""
 
     def __init__(self, model: Model, threshold: float, runtime: Runtime = ONE_CORE) -> None:
-        self.predict, self.threshold = Predictor(model, runtime), threshold
+        self.model, self.threshold = model, threshold
+        self.predict = Predictor(model, runtime)
 
     def __call__(self, pairs: pa.Table) -> pa.Table:
         probabilities = np.zeros((len(pairs), len(RELATIONS)))
@@ -74,7 +73,7 @@ class Scorer:
         other = np.where(probabilities[:, DIFFERENT] > 0.5, DIFFERENT, RELATED)
         relation = np.where(mergeable(rules, score) >= self.threshold, SAME, other).astype(np.uint8)
         return (
-            pairs.drop_columns(_MODEL_INPUTS)
+            pairs.drop_columns(MODEL_INPUTS)
             .append_column("score", pa.array(score))
             .append_column("relation", pa.array(relation))
         )

@@ -1,20 +1,19 @@
 """Pairs of addresses as the cross-encoder's input: one token a character, each marked by what the other side has."""
 
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 
-from address_align.address.parts import Kind
-from address_align.address.places import IN_ROOM, MAX_MODEL_TEXT, MODEL_COLUMNS
-from address_align.address.sounds import homophones
-from address_align.arrays import code_points, rank_in_run, starts_of_runs
+from address_align.arrays import as_matrix, code_points, rank_in_run, starts_of_runs
+from address_align.matching.evidence import ENCODER_PARTS, unpacked
+from address_align.matching.places import MAX_MODEL_TEXT, MODEL_COLUMNS
+from address_align.parsing.sounds import sound_table
 from address_align.scoring.lexicon import GRADES, Lexicon
-from address_align.scoring.screen import unpack_agreement
 
 PADDING, UNKNOWN = 0, 1
-_KINDS = "".join(Kind) + IN_ROOM
+_KINDS = "ctavrnphbufosdxm"  # Every model folder depends on this order of the letters in matching/places.py.
 _LONGEST_MATCH = 4
 _LENGTH_STEP = 4
 _NUMBER_CODES = 6373
@@ -29,13 +28,6 @@ CHANNELS = {
     "position": MAX_MODEL_TEXT + 1,
     "side": 3,
 }
-
-
-@cache
-def _sound_table() -> np.ndarray:
-    table = np.arange(0x10000, dtype=np.uint16)
-    table[list(homophones())] = list(homophones().values())
-    return table
 
 
 def _match_lengths(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -108,10 +100,12 @@ class Encoded:
         self.sizes = (points > 0).sum(1)
         self.a, self.b = shorter_first(index, self.sizes)
         self.lengths = padded(self.sizes[self.a] + 1 + self.sizes[self.b])
-        self.agreement = unpack_agreement(pairs).astype(np.int32)
+        self.agreement = unpacked(pairs["agreement"].to_numpy(), ENCODER_PARTS).astype(np.int32)
+        self.evidence = as_matrix(pairs["evidence"])
 
     def feed(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        return {"tokens": self.tokens(rows).astype(np.int32), "agreement": self.agreement[rows]}
+        tokens = self.tokens(rows).astype(np.int32)
+        return {"tokens": tokens, "agreement": self.agreement[rows], "evidence": self.evidence[rows].astype(np.int32)}
 
     def tokens(self, rows: np.ndarray) -> np.ndarray:
         """(pairs, tokens, 1 + channels): the first text, a gap, the second text, padding."""
@@ -120,7 +114,7 @@ class Encoded:
             np.ascontiguousarray(self.points[side, : max(self.sizes[side].max(), _LONGEST_MATCH)].T) for side in sides
         ]
         # As written and by sound, side by side in one call.
-        found = _match_lengths(*(np.concatenate([side, _sound_table()[side]], axis=1) for side in points))
+        found = _match_lengths(*(np.concatenate([side, sound_table()[side]], axis=1) for side in points))
         tokens = np.zeros((len(rows), self.lengths[rows].max(), 1 + len(CHANNELS)), np.int16)
         for number, side in enumerate(sides):
             place, pair = np.nonzero(points[number])

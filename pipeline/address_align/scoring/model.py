@@ -2,22 +2,28 @@
 
 import json
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
+import pyarrow as pa
 from pydantic import BaseModel, ValidationError
 
 from address_align.errors import InputError
+from address_align.parsing.parser import Parser
+from address_align.parsing.schema import PARSER_VERSION, MatchLevel
 from address_align.scoring.lexicon import Lexicon
+from address_align.scoring.screen import Screen
 
 BUNDLED = Path(__file__).parent / "bundled"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RELATIONS = ("same", "related", "different")
 GRAPHS = {"fp32": "model.onnx", "fp16": "model.fp16.onnx", "int8": "model.int8.onnx"}
 WEIGHTS = "weights.safetensors"
+TAGGER = "tagger.onnx"
 _VOCABULARIES = {"characters": "bigrams.zlib", "transformers": "tokenizer.json"}
 
 
@@ -26,15 +32,19 @@ class Manifest(BaseModel):
 
     format_version: int = FORMAT_VERSION
     kind: Literal["characters", "transformers"]
+    parser_version: int = 1  # Format 1 does not name it.
     checksums: dict[str, str] = {}
     characters: str = ""
     width: int = 0
     layers: int = 0
+    evidence: tuple[str, ...] = ()  # what the graph reads beside the two texts, in its order
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path, tagger: bytes) -> None:
         """Last, since it vouches for the folder's other files."""
-        names = [name for name in (*GRAPHS.values(), *_VOCABULARIES.values(), WEIGHTS) if (folder / name).exists()]
-        whole = self.model_copy(update={"checksums": {name: _checksum((folder / name).read_bytes()) for name in names}})
+        (folder / TAGGER).write_bytes(tagger)
+        files = [folder / name for name in (*GRAPHS.values(), *_VOCABULARIES.values(), WEIGHTS, TAGGER)]
+        checksums = {file.name: _checksum(file.read_bytes()) for file in files if file.exists()}
+        whole = self.model_copy(update={"checksums": checksums, "parser_version": PARSER_VERSION})
         (folder / "model.json").write_text(whole.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
@@ -49,7 +59,7 @@ def _damaged(folder: Path, cause: str) -> InputError:
 def read_manifest(folder: Path) -> Manifest:
     try:
         fields = json.loads((folder / "model.json").read_text(encoding="utf-8"))
-        if fields["format_version"] > FORMAT_VERSION:
+        if fields["format_version"] > FORMAT_VERSION or fields.get("parser_version", 1) > PARSER_VERSION:
             raise InputError(f"The model in {folder} needs a newer address-align. Upgrade, or leave out --model.")
         return Manifest.model_validate(fields)
     except OSError:
@@ -67,6 +77,10 @@ def _read(folder: Path, manifest: Manifest, name: str) -> bytes:
     return content
 
 
+def bundled_tagger() -> bytes:
+    return _read(BUNDLED, read_manifest(BUNDLED), TAGGER)
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """Held as bytes, so that it reaches a cluster's workers without a shared disk."""
@@ -75,6 +89,7 @@ class Model:
     manifest: Manifest
     graph: bytes
     vocabulary: bytes
+    tagger: bytes
 
     @classmethod
     def load(cls, folder: str | Path | None = None, weights: str = "fp32") -> "Model":
@@ -82,7 +97,21 @@ class Model:
         manifest = read_manifest(path)
         if weights != "fp32" and GRAPHS[weights] not in manifest.checksums:
             raise InputError(f"The model in {path} has no {weights} weights. Leave out --weights.")
-        return cls(path, manifest, *(_read(path, manifest, n) for n in (GRAPHS[weights], _VOCABULARIES[manifest.kind])))
+        graph = _read(path, manifest, GRAPHS[weights])
+        vocabulary = _read(path, manifest, _VOCABULARIES[manifest.kind])
+        tagger = bundled_tagger() if manifest.format_version == 1 else _read(path, manifest, TAGGER)
+        return cls(path, manifest, graph, vocabulary, tagger)
+
+    @property
+    def parser(self) -> Parser:
+        return Parser(self.tagger)
+
+    def screen(self, level: MatchLevel) -> Screen:
+        return Screen(level, self.manifest.evidence)
+
+    def screened(self, a: Iterable[str | None], b: Iterable[str | None], level: MatchLevel) -> pa.Table:
+        """Pairs of addresses as typed, ready for this model's Scorer."""
+        return self.screen(level).texts(a, b, self.parser)
 
     @cached_property
     def lexicon(self) -> Lexicon:
@@ -90,7 +119,7 @@ class Model:
 
     @property
     def fingerprint(self) -> str:
-        return _checksum(self.graph + self.vocabulary + self.manifest.characters.encode())[:16]
+        return _checksum(self.graph + self.vocabulary + self.tagger + self.manifest.characters.encode())[:16]
 
     def trainable_weights(self) -> bytes:
         if self.manifest.kind != "characters":

@@ -11,6 +11,7 @@ from address_align.arrays import mix
 from address_align.errors import AlignError
 from address_align.scoring.encoding import Encoded, batches_by_length
 from address_align.scoring.model import Model
+from address_align.scoring.screen import evidence_hashes
 from address_align.scoring.session import ONE_CORE, Runtime, open_session
 from address_align.scoring.wordpieces import Tokenised
 
@@ -69,8 +70,8 @@ class Predictor:
 
     def __call__(self, pairs: pa.Table) -> np.ndarray:
         encoded = self.encode(pairs)
-        # Pairs that look the same to the model, as those that differ only in their door do, are run once.
-        inputs = mix(encoded.a, encoded.b, pairs["agreement"].to_numpy())
+        # Pairs that look the same to the model, as many do that differ only in their door, are run once.
+        inputs = mix(encoded.a, encoded.b, evidence_hashes(pairs))
         _, distinct, index = np.unique(inputs, return_index=True, return_inverse=True)
         probabilities = np.zeros((len(pairs), 3))
         # The longest first: a GPU's arena cannot join the memory of short batches into that for a long one.

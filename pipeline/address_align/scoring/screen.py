@@ -1,52 +1,88 @@
-"""Pairs with the rules' verdict on them, and all that the model needs of their two addresses."""
+"""Pairs with the rules' verdict on them, and all that a model needs of their two addresses."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from address_align.address.parts import MatchLevel
-from address_align.address.places import MODEL_COLUMNS, parse_places
-from address_align.address.rules import judge
-from address_align.address.traits import Agreement, Traits
-from address_align.arrays import digests, mix
+from address_align.arrays import as_column, as_matrix, digests, mix
+from address_align.matching.evidence import ENCODER_PARTS, SHOWN_PARTS, evidence, packed, part_states
+from address_align.matching.pairs import Pairs, Traits
+from address_align.matching.places import MODEL_COLUMNS, parse_places
+from address_align.matching.rules import judge
+from address_align.matching.text_models import with_stricter_rules
+from address_align.parsing.parser import Parser
+from address_align.parsing.schema import MatchLevel
+from address_align.strings import NEWLINE, joined
 
-_CHUNK = 50_000
-CARRIED = ("address", *MODEL_COLUMNS)
-
-
-def verdicts(traits: Traits, a: np.ndarray, b: np.ndarray, level: MatchLevel) -> tuple[np.ndarray, np.ndarray]:
-    """A Rule for each pair, and a row of its parts' States."""
-    rules, states = np.zeros(len(a), np.uint8), np.zeros((len(a), len(Agreement._fields)), np.uint8)
-    for start in range(0, len(a), _CHUNK):
-        chunk = slice(start, start + _CHUNK)
-        rules[chunk], agreement = judge(traits, a[chunk], b[chunk], level)
-        states[chunk] = np.stack(agreement, axis=1)
-    return rules, states
+_PAIRS_AT_ONCE = 10_000
+_CARRIED = ("address", *MODEL_COLUMNS)
+MODEL_INPUTS = ["text_a", "text_b", "kinds_a", "kinds_b", "agreement", "evidence"]
 
 
-def pair_table(places: pa.Table, a: np.ndarray, b: np.ndarray, rules: np.ndarray, states: np.ndarray) -> pa.Table:
-    sides = {"a": places.select(CARRIED).take(a), "b": places.select(CARRIED).take(b)}
-    columns = {f"{name}_{side}": table[name] for side, table in sides.items() for name in CARRIED}
-    packed = states.astype(np.int64) @ 4 ** np.arange(states.shape[1])
-    return pa.table(columns | {"rule": rules, "agreement": packed})
+def _in_chunks(pairs: Pairs) -> list[Pairs]:
+    """At least one."""
+    starts = range(0, max(len(pairs), 1), _PAIRS_AT_ONCE)
+    return [pairs] if len(starts) == 1 else [pairs.only(slice(start, start + _PAIRS_AT_ONCE)) for start in starts]
 
 
-def unpack_agreement(pairs: pa.Table) -> np.ndarray:
-    return pairs["agreement"].to_numpy()[:, None] >> 2 * np.arange(len(Agreement._fields)) & 3
+@dataclass(frozen=True)
+class Screen:
+    """Prepares pairs for one model. `evidence` names what that model reads beside the texts, which may be nothing."""
+
+    level: MatchLevel
+    evidence: tuple[str, ...]
+
+    def rules(self, pairs: Pairs) -> np.ndarray:
+        """The Rule that decides each pair."""
+        if self.evidence:
+            return np.concatenate([judge(some) for some in _in_chunks(pairs)])
+        return np.concatenate([with_stricter_rules(some, judge(some)) for some in _in_chunks(pairs)])
+
+    def table(self, pairs: Pairs, rules: np.ndarray) -> pa.Table:
+        """The screened pairs, which a Scorer takes."""
+        compared = pa.concat_tables(map(self._compared, _in_chunks(pairs)))
+        columns = dict(zip(compared.column_names, compared.columns, strict=True))
+        for side, rows in (("a", pairs.a), ("b", pairs.b)):
+            places = pairs.traits.places.select(_CARRIED).take(rows)
+            columns |= {f"{name}_{side}": places[name] for name in _CARRIED}
+        return pa.table(columns | {"rule": rules})
+
+    def _compared(self, pairs: Pairs) -> pa.Table:
+        states = part_states(pairs)
+        # Arrow has no lists of size 0.
+        values = evidence(pairs, states, self.evidence) if self.evidence else np.zeros((len(pairs), 1), np.uint8)
+        return pa.table(
+            {
+                "agreement": packed(states, ENCODER_PARTS),
+                "evidence": as_column(values),
+                "parts": packed(states, SHOWN_PARTS).astype(np.int32),
+                "name_spread": pairs.name_spread,
+            }
+        )
+
+    def texts(self, a: Iterable[str | None], b: Iterable[str | None], parser: Parser) -> pa.Table:
+        """The screened pairs of addresses as typed."""
+        pairs = pairs_of_texts(a, b, parser, self.level)
+        return self.table(pairs, self.rules(pairs))
+
+
+def pairs_of_texts(a: Iterable[str | None], b: Iterable[str | None], parser: Parser, level: MatchLevel) -> Pairs:
+    """Each distinct text is parsed once."""
+    numbers: dict[str, int] = {}
+    index = [numbers.setdefault(text if isinstance(text, str) else "", len(numbers)) for text in (*a, *b)]
+    left, right = np.array(index, np.int64).reshape(2, -1)
+    return Pairs(Traits(parse_places(numbers, parser, level), level), left, right)
+
+
+def evidence_hashes(pairs: pa.Table) -> np.ndarray:
+    """One number for all that the model reads of a pair beside its texts."""
+    values = as_matrix(pairs["evidence"])
+    return mix(pairs["agreement"].to_numpy(), values @ mix(np.arange(values.shape[1])))
 
 
 def input_hashes(pairs: pa.Table) -> np.ndarray:
-    """Equal for pairs that look the same to the model, as those that differ only in their door do."""
-    sides = [pc.binary_join_element_wise(*(pairs[f"{name}_{side}"] for name in MODEL_COLUMNS), "\n") for side in "ab"]
-    a, b = map(digests, sides)
-    return mix(np.minimum(a, b), np.maximum(a, b), pairs["agreement"].to_numpy())
-
-
-def screen_texts(a: Iterable[str | None], b: Iterable[str | None], level: MatchLevel) -> pa.Table:
-    """Given pairs of addresses as typed, each distinct text parsed once."""
-    numbers: dict[str, int] = {}
-    index = [numbers.setdefault(text if isinstance(text, str) else "", len(numbers)) for text in (*a, *b)]
-    places, (left, right) = parse_places(numbers, level), np.array(index, np.int64).reshape(2, -1)
-    return pair_table(places, left, right, *verdicts(Traits(places), left, right, level))
+    """Equal for pairs that look the same to the model, as many do that differ only in their door."""
+    a, b = (digests(joined(*(pairs[f"{name}_{side}"] for name in MODEL_COLUMNS), separator=NEWLINE)) for side in "ab")
+    return mix(np.minimum(a, b), np.maximum(a, b), evidence_hashes(pairs))

@@ -1,6 +1,5 @@
 """One ONNX Runtime session, on the device that was asked for or not at all."""
 
-import os
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from filelock import FileLock
 
 from address_align.errors import InputError
 from address_align.fingerprints import fingerprint
+from address_align.onnx_runtime import onnxruntime
 
 # A CPU is fastest while a batch fits its cache; a GPU needs large batches to be kept busy.
 _BATCH_SIZES = {"cpu": 64, "cuda": 4096}
@@ -42,15 +42,6 @@ class Runtime:
 
 
 ONE_CORE = Runtime()
-
-
-def onnxruntime() -> Any:
-    """The one place that imports it, since it reads its telemetry switch on import."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    onnxruntime.set_default_logger_severity(4)
-    return onnxruntime
 
 
 def _tensorrt_options(graph: bytes, runtime: Runtime, cache: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import ClientDisconnect
 
-from address_align.address.parser import MAX_LENGTH
+from address_align.parsing.schema import MAX_LENGTH
 from address_align.serving.batching import Batcher
 from address_align.serving.workers import Unavailable, Verdict
 

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 
 from cachetools import LRUCache
 
-from address_align.address.normalise import clean
+from address_align.parsing.normalise import fold
 from address_align.scoring.model import Model
 from address_align.serving.metrics import Metrics
 from address_align.serving.workers import Pair, Unavailable, Verdict, Worker
@@ -44,7 +44,7 @@ class Batcher:
         return verdicts
 
     def _key(self, pair: Pair) -> Key:
-        return tuple(sorted(map(clean, pair))) if self.cache.maxsize else ()
+        return tuple(sorted(map(fold, pair))) if self.cache.maxsize else ()
 
     def _ask(self, pair: Pair, key: Key) -> Answer:
         answer: Answer = asyncio.get_running_loop().create_future()

@@ -15,7 +15,6 @@ from typing import BinaryIO
 from address_align.errors import AlignError
 from address_align.scoring.decision import RELATIONS, Scorer
 from address_align.scoring.model import Model
-from address_align.scoring.screen import screen_texts
 from address_align.scoring.session import Runtime
 from address_align.settings import Settings
 
@@ -37,7 +36,7 @@ def _answer(scorer: Scorer, pairs: list[Pair], settings: Settings) -> list[Verdi
     """The verdicts, or the type of a failure, whose message may quote an address."""
     a, b = zip(*pairs, strict=True)
     try:
-        decided = scorer(screen_texts(a, b, settings.level))
+        decided = scorer(scorer.model.screened(a, b, settings.level))
     except Exception as error:
         return type(error).__name__
     columns = zip(decided["score"].to_pylist(), decided["relation"].to_pylist(), strict=True)

@@ -1,15 +1,17 @@
-"""A result's rows once more, as a file that Excel opens as they are."""
+"""Rows as one file: Parquet, or CSV or xlsx that Excel opens as they are."""
 
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable
 from datetime import date
 from itertools import chain
+from pathlib import PurePosixPath
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from address_align.errors import InputError
 from address_align.tables.location import Location
@@ -24,7 +26,7 @@ _MISREAD = r"^(0\d+|-?\d{12,}|\d+[Ee][-+]?\d+|\d{1,2}[-/]\d{1,4}([-/]\d{1,4})?)$
 
 def check_size(kind: str | None, rows: int, columns: int) -> None:
     if kind == "xlsx" and (rows > _MOST_ROWS or columns > _MOST_COLUMNS):
-        raise InputError(f"A sheet holds {_MOST_ROWS:,} rows of {_MOST_COLUMNS:,} columns. Pass --output-format csv.")
+        raise InputError(f"A sheet holds {_MOST_ROWS:,} rows of {_MOST_COLUMNS:,} columns. Ask for csv instead.")
 
 
 def _text(column: pa.Array) -> pa.Array:
@@ -46,7 +48,7 @@ def _guarded(column: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(before, text, after, "")
 
 
-def _write_csv(batches: Iterator[pa.RecordBatch], names: list[str], file: pa.NativeFile) -> None:
+def _write_csv(batches: Iterable[pa.RecordBatch], names: list[str], file: pa.NativeFile) -> None:
     file.write("\ufeff".encode())  # Without it, Chinese Excel reads GBK.
     schema = pa.schema([(name, pa.string()) for name in _guarded(pa.array(names)).to_pylist()])
     with pyarrow.csv.CSVWriter(file, schema) as writer:
@@ -61,7 +63,7 @@ def _cells(column: pa.Array) -> list:
     return (column if keeps_type else _text(column)).to_pylist()
 
 
-def _write_xlsx(batches: Iterator[pa.RecordBatch], names: list[str], file: pa.NativeFile) -> None:
+def _write_xlsx(batches: Iterable[pa.RecordBatch], names: list[str], file: pa.NativeFile) -> None:
     import xlsxwriter
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -86,7 +88,29 @@ def _write_xlsx(batches: Iterator[pa.RecordBatch], names: list[str], file: pa.Na
         print(f"In the xlsx copy, {cut:,} cells are cut to Excel's {_LONGEST_CELL:,} characters.", file=sys.stderr)
 
 
+def _write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, file: pa.NativeFile) -> None:
+    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+
+
+def file_kind(output: Location) -> str:
+    kind = PurePosixPath(output.name).suffix.lower().removeprefix(".")
+    if kind not in ("parquet", "csv", "xlsx"):
+        raise InputError(f"The name {output.name} gives no format. End --output in .parquet, .csv or .xlsx.")
+    return kind
+
+
+def write_file(batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: Location) -> None:
+    """In the format that its name gives."""
+    kind = file_kind(output)
+    with output.writer() as file:
+        if kind == "parquet":
+            _write_parquet(batches, schema, file)
+        else:
+            (_write_csv if kind == "csv" else _write_xlsx)(batches, schema.names, file)
+
+
 def write_copy(table: Location, kind: str) -> None:
     rows = ds.dataset(table.path, filesystem=table.filesystem)
-    with (table.parent / f"{table.name}.{kind}").writer() as file:
-        (_write_csv if kind == "csv" else _write_xlsx)(rows.to_batches(fragment_readahead=1), rows.schema.names, file)
+    write_file(rows.to_batches(fragment_readahead=1), rows.schema, table.parent / f"{table.name}.{kind}")

@@ -17,7 +17,7 @@ from address_align.tables.swap import recover, swap_in
 from address_align.tables.workspace import WORK, Workspace, workspace
 
 FORMAT = "address-align result"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STATE = "_state"
 _OURS = {"records", "entities", "pairs", "changes", "aliases", "links", STATE, "run.json", "report.html"}
 

@@ -7,36 +7,39 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from address_align.address.places import SHOWN_COLUMNS
-from address_align.address.rules import RULE_NAMES, Rule
-from address_align.blocking.collapse import STATUSES
 from address_align.clustering import ledger
 from address_align.clustering.merging import Outcome
+from address_align.matching.evidence import in_words_for_table
+from address_align.matching.rules import RULE_NAMES, Rule
+from address_align.parsing.schema import GRANULARITIES, PARTS, STATUSES
 from address_align.scoring.decision import RELATIONS, SAME
 
-RECORD_COLUMNS = {
+FIRST_RECORD_COLUMNS = {  # those of format 1
     "entity_id": pa.string(),
     "entity_size": pa.int64(),
     "is_canonical": pa.bool_(),
     "address_status": pa.string(),
 }
+RECORD_COLUMNS = FIRST_RECORD_COLUMNS | {"address_granularity": pa.string()}
 SCORE_COLUMNS = {"score": pa.float64(), "relation": pa.string()}
 LINK_COLUMNS = ("reference_id", "link_score", "link_relation")
-ENTITY_TEXT = ["address", *SHOWN_COLUMNS, "granularity"]
+PARSE_COLUMNS = dict.fromkeys((*PARTS, "granularity", "address_status", "standard_address"), pa.string())
+ENTITY_TEXT = ["address", *PARTS, "granularity", "standard_address"]
 ENTITIES = pa.schema(
     [
         ("entity_id", pa.string()),
         ("size", pa.int64()),
         ("canonical_address", pa.string()),
-        *((name, pa.string()) for name in ENTITY_TEXT[1:]),
+        *((name, pa.string()) for name in (*PARTS, "granularity")),
         ("weakest_score", pa.float64()),
+        ("standard_address", pa.string()),
     ]
 )
 PAIRS = pa.schema(
     [
         *((name, pa.string()) for name in ("a", "b", "entity_id_a", "entity_id_b")),
         ("score", pa.float64()),
-        *((name, pa.string()) for name in ("relation", "decided_by", "kept_apart")),
+        *((name, pa.string()) for name in ("relation", "decided_by", "kept_apart", "evidence")),
     ]
 )
 CHANGES = pa.schema([(name, pa.string()) for name in ("entity_id", "change", "other_entity_id")])
@@ -64,13 +67,40 @@ def with_added(schema: pa.Schema, columns: dict[str, pa.DataType], prefix: str) 
     return _described(added, column_indexes=[]) if schema.pandas_metadata else added
 
 
-def record_columns(ids: np.ndarray, size: np.ndarray, canonical: np.ndarray, status: np.ndarray) -> pa.Table:
-    return pa.table([entity_ids(ids), size, canonical, pa.array(STATUSES).take(status)], list(RECORD_COLUMNS))
+def added_to_records(source: pa.Schema, prefix: str) -> dict[str, pa.DataType]:
+    """An input that ran before `address_granularity` was added may have a column of that name, which it keeps."""
+    return {name: kind for name, kind in RECORD_COLUMNS.items() if prefix + name not in source.names}
+
+
+def record_columns(
+    ids: np.ndarray, size: np.ndarray, canonical: np.ndarray, status: np.ndarray, granularity: np.ndarray
+) -> pa.Table:
+    words = [pa.array(STATUSES).take(status), pa.array(GRANULARITIES).take(granularity)]
+    return pa.table([entity_ids(ids), size, canonical, *words], list(RECORD_COLUMNS))
+
+
+def _or_null(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _shown_parts(parsed: pa.Table) -> dict[str, pa.ChunkedArray]:
+    parts = {name: _or_null(parsed[name]) for name in (*PARTS, "standard_address")}
+    return parts | {"granularity": pa.array(GRANULARITIES).take(parsed["granularity"])}
+
+
+def parse_columns(parsed: pa.Table) -> pa.Table:
+    columns = _shown_parts(parsed) | {"address_status": pa.array(STATUSES).take(parsed["status"])}
+    return pa.table(columns).select(list(PARSE_COLUMNS))
 
 
 def entity_rows(parsed: pa.Table, ids: np.ndarray, size: np.ndarray, weakest: np.ndarray) -> pa.Table:
-    texts = [pc.if_else(pc.equal(text, ""), None, text) for text in parsed.columns]
-    return pa.table([entity_ids(ids), size, *texts, pa.array(weakest, mask=size == 1)], schema=ENTITIES)
+    columns = _shown_parts(parsed) | {
+        "entity_id": entity_ids(ids),
+        "size": size,
+        "canonical_address": _or_null(parsed["address"]),
+        "weakest_score": pa.array(weakest, mask=size == 1),
+    }
+    return pa.table(columns, schema=ENTITIES)
 
 
 def scored_pairs(scored: pa.Table, ids_a: np.ndarray, ids_b: np.ndarray, outcomes: np.ndarray) -> pa.Table:
@@ -85,6 +115,7 @@ def scored_pairs(scored: pa.Table, ids_a: np.ndarray, ids_b: np.ndarray, outcome
         pa.array(RELATIONS).take(scored["relation"]),
         pa.array(RULE_NAMES).take(scored["rule"]),
         reasons.take(outcomes),
+        pa.array(map(in_words_for_table, scored["parts"].to_pylist(), scored["name_spread"].to_pylist()), pa.string()),
     ]
     score, rule, relation = (scored[name].to_numpy() for name in ("score", "rule", "relation"))
     return pa.table(columns, schema=PAIRS).filter((score >= NEAR_MISS) | (rule != Rule.MODEL) | (relation == SAME))
@@ -94,7 +125,8 @@ def ruled_pairs(
     a: pa.Array, b: pa.Array, ids_a: np.ndarray, ids_b: np.ndarray, relation: pa.Array, by: str = "override"
 ) -> pa.Table:
     score = pc.equal(relation, "same").cast(pa.float64())
-    verdict = [score, relation, pa.repeat(by, len(a)), pa.nulls(len(a), pa.string())]
+    nothing = pa.nulls(len(a), pa.string())
+    verdict = [score, relation, pa.repeat(by, len(a)), nothing, nothing]
     return pa.table([a, b, entity_ids(ids_a), entity_ids(ids_b), *verdict], schema=PAIRS)
 
 

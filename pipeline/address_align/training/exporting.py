@@ -13,10 +13,12 @@ import pyarrow as pa
 import torch
 
 from address_align.errors import InputError
-from address_align.scoring.model import GRAPHS, RELATIONS, Manifest, Model
+from address_align.onnx_runtime import onnxruntime
+from address_align.parsing.parser import Parser
+from address_align.scoring.model import GRAPHS, RELATIONS, Manifest, Model, bundled_tagger
 from address_align.scoring.predictor import Predictor
-from address_align.scoring.screen import screen_texts
-from address_align.scoring.session import Runtime, onnxruntime
+from address_align.scoring.screen import Screen
+from address_align.scoring.session import Runtime
 from address_align.scoring.wordpieces import INPUTS, MOST_TOKENS, Tokenised
 from address_align.settings import Settings
 from address_align.training.checkpoints import Checkpoint, load_checkpoint
@@ -54,8 +56,9 @@ class _Probabilities(torch.nn.Module):
 
 
 def _probe_pairs() -> pa.Table:
-    a, b, _ = zip(*Variations(_PROBES, seed=0).pairs(96), strict=True)
-    return screen_texts(a, b, "door")
+    parser = Parser(bundled_tagger())
+    a, b, _ = zip(*Variations(_PROBES, parser, seed=0).pairs(96), strict=True)
+    return Screen("door", evidence=()).texts(a, b, parser)
 
 
 @torch.no_grad()
@@ -122,7 +125,7 @@ def export(settings: Settings) -> tuple[Path, dict[str, int], dict[str, float]]:
         with _quiet():
             fusions = _write_graphs(checkpoint, tokenised.feed(np.arange(4)), fresh)
         (fresh / "tokenizer.json").write_bytes(definition)
-        Manifest(kind="transformers").write(fresh)
+        Manifest(kind="transformers").write(fresh, bundled_tagger())
         for weights, tolerance in TOLERANCES.items():
             found = Predictor(Model.load(fresh, weights), Runtime(threads=torch.get_num_threads()))(pairs)
             drifts[weights] = float(abs(found - expected).max())

@@ -9,24 +9,30 @@ import pandas as pd
 import pyarrow as pa
 import torch
 
-from address_align.address.normalise import clean
 from address_align.arrays import digests
 from address_align.errors import InputError
 from address_align.evaluation.measures import scorer_figures
 from address_align.flows.sources import open_source
+from address_align.matching.evidence import evidence_names
+from address_align.parsing.normalise import fold
+from address_align.parsing.parser import Parser
+from address_align.parsing.schema import MatchLevel
 from address_align.scoring.decision import Scorer
 from address_align.scoring.lexicon import Lexicon
 from address_align.scoring.model import Model
 from address_align.scoring.predictor import Predictor
-from address_align.scoring.screen import screen_texts
+from address_align.scoring.screen import Screen
 from address_align.scoring.session import Runtime
 from address_align.settings import Settings
 from address_align.tables.columns import AddressColumns
 from address_align.tables.labels import allowed_relations, read_labelled_pairs
 from address_align.training.fitting import Examples, calibrate, fit
-from address_align.training.network import CrossEncoder
+from address_align.training.latin_pairs import latin_pairs
+from address_align.training.network import CrossEncoder, PairNetwork
+from address_align.training.own_tagger import tagger_for
 from address_align.training.storage import building_model, load_network, model_output, save_network
-from address_align.training.variations import Variations, latin_pairs, thinned
+from address_align.training.variations import Variations
+from address_align.training.written import thinned
 
 FEWEST_PAIRS = 50
 FEWEST_ADDRESSES = 100
@@ -42,8 +48,25 @@ class Training:
     after: dict[str, float]
 
 
-def _screened(frame: pd.DataFrame, settings: Settings) -> pa.Table:
-    return screen_texts(frame.a, frame.b, settings.level)
+@dataclass(frozen=True)
+class _Reader:
+    """How the new model reads pairs."""
+
+    parser: Parser
+    screen: Screen
+    lexicon: Lexicon
+
+    @classmethod
+    def of(cls, base: Model | None, addresses: list[str], level: MatchLevel) -> "_Reader":
+        if base:
+            return cls(base.parser, base.screen(level), base.lexicon)
+        parser = Parser(tagger_for(addresses))
+        lexicon = Lexicon.of(pa.array(parser.addresses(addresses)), characters=3000)
+        return cls(parser, Screen(level, evidence_names(parser)), lexicon)
+
+    def examples(self, frame: pd.DataFrame) -> Examples:
+        pairs = self.screen.texts(frame.a, frame.b, self.parser)
+        return Examples.of(pairs, self.lexicon, allowed_relations(frame.label))
 
 
 def _device(wanted: str) -> str:
@@ -56,7 +79,7 @@ def _device(wanted: str) -> str:
 
 def _split(pairs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """Seven tenths to train, one to calibrate and two to test. Pairs with one first address stay together."""
-    tenth = digests(map(clean, pairs.a)) % 10
+    tenth = digests(map(fold, pairs.a)) % 10
     train, calibration, test = pairs[tenth < 7], pairs[tenth == 7], pairs[tenth > 7]
     held_out = set(map(frozenset, zip(test.a, test.b, strict=True)))  # The model reads (b, a) as (a, b).
     train = train[[frozenset(pair) not in held_out for pair in zip(train.a, train.b, strict=True)]]
@@ -79,9 +102,9 @@ def _unlabelled(settings: Settings) -> list[str]:
     return random.Random(0).sample(texts, min(len(texts), MOST_ADDRESSES))
 
 
-def _generated(addresses: list[str]) -> pd.DataFrame:
+def _generated(addresses: list[str], parser: Parser) -> pd.DataFrame:
     count = min(2 * len(addresses), 150_000)
-    rows = [*Variations(addresses, seed=0).pairs(count), *latin_pairs(count // 30, seed=0)]
+    rows = [*Variations(addresses, parser, seed=0).pairs(count), *latin_pairs(count // 30, seed=0)]
     return pd.DataFrame(rows, columns=["a", "b", "label"])
 
 
@@ -96,27 +119,26 @@ def _predictor(teacher: Model, wanted: str) -> Predictor:
 
 
 def _examples(
-    labelled: pd.DataFrame, generated: pd.DataFrame, teacher: Model | None, lexicon: Lexicon, settings: Settings
+    labelled: pd.DataFrame, generated: pd.DataFrame, teacher: Model | None, reader: _Reader, settings: Settings
 ) -> Examples:
     """Generated pairs keep what the model knew. A teacher labels thinned copies of the user's pairs, or else those."""
-    rng, asked = random.Random(0), pd.concat([labelled] * 2) if len(labelled) else generated
-    asked = asked.head(len(asked) if teacher else 0)
-    asked = asked.assign(a=thinned(asked.a, rng), b=thinned(asked.b, rng))
-    frame = pd.concat([labelled, generated, asked])
-    pairs, targets = _screened(frame, settings), allowed_relations(frame.label)
+    asked = generated.head(0)
     if teacher:
-        first = len(frame) - len(asked)
-        targets[first:] = _predictor(teacher, settings.device)(pairs.slice(first))
-    examples = Examples.of(pairs, lexicon, targets)
+        rng = random.Random(0)
+        asked = pd.concat([labelled] * 2) if len(labelled) else generated
+        asked = asked.assign(**{side: thinned(asked[side].tolist(), reader.parser, rng) for side in "ab"})
+    examples = reader.examples(pd.concat([labelled, generated, asked]))
+    first_asked = len(labelled) + len(generated)
+    if teacher:
+        predict = _predictor(teacher, settings.device)
+        examples.targets[first_asked:] = predict(teacher.screened(asked.a, asked.b, settings.level))
     if len(labelled):  # However many pairs were generated, the user's own count for more.
-        examples.chances[len(labelled) : len(labelled) + len(generated)] = min(
-            len(labelled) / max(len(generated), 1), 1
-        )
+        examples.chances[len(labelled) : first_asked] = min(len(labelled) / max(len(generated), 1), 1)
     return examples
 
 
 def _figures(model: Model, test: pd.DataFrame, settings: Settings) -> dict[str, float]:
-    decided = Scorer(model, settings.threshold)(_screened(test, settings))
+    decided = Scorer(model, settings.threshold)(model.screened(test.a, test.b, settings.level))
     return scorer_figures(allowed_relations(test.label), decided["score"].to_numpy(), decided["relation"].to_numpy())
 
 
@@ -134,30 +156,33 @@ def train(settings: Settings) -> Training:
     addresses = _unlabelled(settings)
     if settings.input is None:
         # Held-out pairs come from addresses that training never sees.
-        test, addresses = _generated(addresses[: len(addresses) // 10]), addresses[len(addresses) // 10 :]
+        held_out, addresses = addresses[: len(addresses) // 10], addresses[len(addresses) // 10 :]
+        reader = _Reader.of(base, addresses, settings.level)
+        test = _generated(held_out, reader.parser)
         labelled = calibration = test.head(0)
     else:
         labelled, calibration, test = _split(read_labelled_pairs(open_source(settings.input, settings), settings))
         addresses += dict.fromkeys([*labelled.a, *labelled.b][:MOST_ADDRESSES])
-    generated = _generated(addresses)
+        reader = _Reader.of(base, addresses, settings.level)
+    generated = _generated(addresses, reader.parser)
     if not (test.label == "same").any():
         raise InputError(f"Too few rows of {settings.addresses} name a road or a place. Check --address-column.")
 
     torch.manual_seed(0)
-    lexicon = base.lexicon if base else Lexicon.of(pa.array(list(map(clean, addresses))), characters=3000)
-    network = (network or CrossEncoder(len(lexicon.characters) + 2)).to(device)
-    examples = _examples(labelled, generated, teacher, lexicon, settings)
+    network = network or PairNetwork(CrossEncoder(len(reader.lexicon.characters) + 2), len(reader.screen.evidence))
+    network = network.to(device)
+    examples = _examples(labelled, generated, teacher, reader, settings)
     print(
         f"Training on {device} with {len(labelled):,} labelled pairs, {len(examples.targets):,} in all.",
         file=sys.stderr,
     )
     if not base and len(labelled):
-        fit(network, Examples.of(_screened(generated, settings), lexicon, allowed_relations(generated.label)), 1, 3e-3)
+        fit(network, reader.examples(generated), epochs=1, rate=3e-3)
     fit(network, examples, settings.epochs, rate=7e-4 if base else 3e-3, hide=0.25 if len(labelled) else 0.1)
     if len(calibration) >= FEWEST_PAIRS:
-        calibrate(network, Examples.of(_screened(calibration, settings), lexicon, allowed_relations(calibration.label)))
+        calibrate(network, reader.examples(calibration))
     before = _figures(base, test, settings) if base else {}
     with building_model(output) as fresh:
-        save_network(network.cpu(), lexicon, fresh)
+        save_network(network.cpu(), reader.lexicon, reader.screen.evidence, reader.parser.tagger, fresh)
     labels = "labelled" if settings.input else "generated"
     return Training(output, len(test), labels, before, _figures(Model.load(output), test, settings))

@@ -1,4 +1,4 @@
-"""Fitting the cross-encoder to labelled pairs."""
+"""Fitting the scorer's network to labelled pairs."""
 
 import math
 import sys
@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from address_align.scoring.encoding import UNKNOWN, Encoded, batches_by_length
 from address_align.scoring.lexicon import Lexicon
-from address_align.training.network import CrossEncoder
+from address_align.training.network import PairNetwork
 
 _BATCH = 128
 
@@ -30,9 +30,9 @@ class Examples:
     def of(cls, pairs: pa.Table, lexicon: Lexicon, targets: np.ndarray) -> "Examples":
         return cls(Encoded(pairs, lexicon), targets.astype(np.float32), np.ones(len(pairs)))
 
-    def inputs(self, rows: np.ndarray, device: torch.device | str = "cpu") -> tuple[torch.Tensor, torch.Tensor]:
-        tokens, agreement = (torch.from_numpy(array).to(device) for array in self.encoded.feed(rows).values())
-        return tokens, agreement
+    def inputs(self, rows: np.ndarray, device: torch.device | str = "cpu") -> list[torch.Tensor]:
+        """Tokens, agreement and evidence."""
+        return [torch.from_numpy(array).to(device) for array in self.encoded.feed(rows).values()]
 
     def in_order(self, size: int) -> Iterator[np.ndarray]:
         return batches_by_length(self.encoded.lengths, np.arange(len(self.targets)), size)
@@ -44,16 +44,16 @@ class Examples:
         return (batches[i] for i in rng.permutation(len(batches)))
 
 
-def _loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+def pair_loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     """Where a label allows two relations, the model's own belief shares it between them."""
     either = targets.sum(-1, keepdim=True) > 1.5
     shared = torch.where(either, (logits.detach() + targets.log()).softmax(-1), targets)
     return cross_entropy(logits, shared, reduction="sum")
 
 
-def fit(network: CrossEncoder, examples: Examples, epochs: int, rate: float, seed: int = 0, hide: float = 0.1) -> None:
+def fit(network: PairNetwork, examples: Examples, epochs: int, rate: float, seed: int = 0, hide: float = 0.1) -> None:
     """A share `hide` of the characters is hidden, so that the model cannot learn names by heart."""
-    rng, device = np.random.default_rng(seed), network.offsets.device
+    rng, device = np.random.default_rng(seed), network.device
     batches = [rows for _ in range(epochs) for rows in examples.epoch(rng)]
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -61,9 +61,9 @@ def fit(network: CrossEncoder, examples: Examples, epochs: int, rate: float, see
     )
     network.train()
     for rows in tqdm(batches, "train", unit="batch", disable=not sys.stderr.isatty()):
-        tokens, agreement = examples.inputs(rows, device)
+        tokens, *others = examples.inputs(rows, device)
         tokens[..., 0].masked_fill_(torch.rand(tokens.shape[:2], device=device) < hide, UNKNOWN)
-        loss = _loss(network(tokens, agreement), torch.from_numpy(examples.targets[rows]).to(device)) / _BATCH
+        loss = pair_loss(network(tokens, *others), torch.from_numpy(examples.targets[rows]).to(device)) / _BATCH
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
@@ -73,14 +73,14 @@ def fit(network: CrossEncoder, examples: Examples, epochs: int, rate: float, see
 
 
 @torch.no_grad()
-def predict(network: CrossEncoder, examples: Examples) -> np.ndarray:
+def predict(network: PairNetwork, examples: Examples) -> np.ndarray:
     probabilities = np.zeros((len(examples.targets), 3), np.float32)
     for rows in examples.in_order(256):
-        probabilities[rows] = network(*examples.inputs(rows, network.offsets.device)).softmax(-1).cpu().numpy()
+        probabilities[rows] = network(*examples.inputs(rows, network.device)).softmax(-1).cpu().numpy()
     return probabilities
 
 
-def calibrate(network: CrossEncoder, examples: Examples) -> None:
+def calibrate(network: PairNetwork, examples: Examples) -> None:
     """Fit a temperature and an offset for each relation to pairs that were not trained on, into the last layer."""
     logits = torch.from_numpy(predict(network, examples)).clamp(min=1e-9).log()
     targets, shift = torch.from_numpy(examples.targets), torch.zeros(4, requires_grad=True)
@@ -88,9 +88,9 @@ def calibrate(network: CrossEncoder, examples: Examples) -> None:
     for _ in range(200):
         optimiser.zero_grad()
         # The penalty keeps a handful of pairs from moving the scores far.
-        (_loss(logits * shift[0].exp() + shift[1:], targets) + 5 * shift.square().sum()).backward()
+        (pair_loss(logits * shift[0].exp() + shift[1:], targets) + 5 * shift.square().sum()).backward()
         optimiser.step()
     with torch.no_grad():
-        last, found = network.last, shift.to(network.offsets.device)
+        last, found = network.last, shift.to(network.device)
         last.weight *= found[0].exp()
         last.bias.copy_(last.bias * found[0].exp() + found[1:])

@@ -1,15 +1,19 @@
-"""The cross-encoder."""
+"""The scorer's network: a cross-encoder of the two texts, and a head that weighs its view with the other evidence."""
 
 import torch
 from torch import nn
 from torch.nn import functional
 
-from address_align.address.traits import Agreement, State
+from address_align.matching.evidence import ENCODER_PARTS, FULL
+from address_align.matching.pairs import State
 from address_align.scoring.encoding import CHANNELS
 from address_align.scoring.lexicon import GRADES
 
 _HEADS = 4
 _TALLIES = 6
+TALLY_COUNT = 2 * CHANNELS["kind"] * 2 * _TALLIES
+_HEAD_WIDTH = 192
+_CHARACTER_WIDTH = 12
 
 
 def tallies(tokens: torch.Tensor) -> torch.Tensor:
@@ -50,7 +54,7 @@ class _Layer(nn.Module):
 
 
 class CrossEncoder(nn.Module):
-    """Logits of same, related and different, from `Encoded.tokens` and the States of the pair's parts."""
+    """Logits of same, related and different, from `Encoded.tokens`, the States of the parts and the tallies."""
 
     offsets: torch.Tensor
     state_offsets: torch.Tensor
@@ -59,26 +63,26 @@ class CrossEncoder(nn.Module):
         super().__init__()
         sizes = torch.tensor([0, *CHANNELS.values()])
         self.register_buffer("offsets", sizes.cumsum(0)[:-1])
-        self.register_buffer("state_offsets", torch.arange(len(Agreement._fields)) * len(State))
+        self.register_buffer("state_offsets", torch.arange(len(ENCODER_PARTS)) * len(State))
         self.characters = nn.Embedding(characters, width)
         self.channels = nn.Embedding(int(sizes.sum()), width)
-        self.states = nn.Embedding(len(Agreement._fields) * len(State), width)
+        self.states = nn.Embedding(len(ENCODER_PARTS) * len(State), width)
         for embedding in (self.characters, self.channels, self.states):
             nn.init.normal_(embedding.weight, std=0.2)
-        self.tallies = nn.Linear(2 * CHANNELS["kind"] * 2 * _TALLIES, width)
+        self.tallies = nn.Linear(TALLY_COUNT, width)
         self.neighbours = nn.Linear(3 * width, width)
         self.layers = nn.ModuleList(_Layer(width) for _ in range(layers))
         self.norm = nn.LayerNorm(width)
         self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(4 * width, 2 * width), nn.ReLU())
         self.last = nn.Linear(2 * width, 3)
 
-    def forward(self, tokens: torch.Tensor, agreement: torch.Tensor) -> torch.Tensor:
+    def forward(self, tokens: torch.Tensor, agreement: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
         x = self.characters(tokens[..., 0]) + self.channels(tokens[..., 1:] + self.offsets).sum(2)
         sides = (tokens[..., -1:] == torch.arange(1, 3, device=tokens.device)).to(x.dtype)
         present = sides.sum(-1, keepdim=True)
         x = x * present
         padded = functional.pad(x, (0, 0, 1, 1))
-        states = self.states(agreement + self.state_offsets).sum(1) + self.tallies(tallies(tokens).to(x.dtype))
+        states = self.states(agreement + self.state_offsets).sum(1) + self.tallies(counts)
         windows = torch.cat([padded[:, :-2], x, padded[:, 2:]], -1).flatten(0, 1)
         rows = (x + self.neighbours(windows).relu().view_as(x) + 0.3 * states[:, None]).flatten(0, 1)
         hidden = (present - 1) * 1e4
@@ -87,3 +91,60 @@ class CrossEncoder(nn.Module):
         x = self.norm(rows).view_as(x)
         means = ((sides / sides.sum(1, keepdim=True).clamp(min=1)).transpose(1, 2) @ x).flatten(1)
         return self.last(self.head(torch.cat([means, (x + hidden).amax(1).clamp(min=-10), states], -1)))
+
+
+def telling_characters(tokens: torch.Tensor) -> torch.Tensor:
+    """For each token, a number for its character if that is in no run that the other side has, or else 0.
+
+    What one side adds (停车场, 小区) says much of how two places are related, and most of all at its end.
+    """
+    character, _, match, _, _, _, position, _ = tokens.unbind(-1)
+    return (
+        (2 * character + (position <= 2).to(character.dtype)) * (match < 2).to(character.dtype) * character.clamp(max=1)
+    )
+
+
+class EvidenceHead(nn.Module):
+    """Logits of same, related and different, from the evidence and all that the encoder counted and concluded."""
+
+    def __init__(self, evidence: int, characters: int) -> None:
+        super().__init__()
+        self.characters = nn.Embedding(2 * characters, _CHARACTER_WIDTH, padding_idx=0)
+        nn.init.zeros_(self.characters.weight)
+        self.layers = nn.Sequential(
+            nn.Linear(evidence + TALLY_COUNT + _CHARACTER_WIDTH + 3, _HEAD_WIDTH),
+            nn.ReLU(),
+            nn.Dropout(0.1),
+            nn.Linear(_HEAD_WIDTH, _HEAD_WIDTH),
+            nn.ReLU(),
+        )
+        self.last = nn.Linear(_HEAD_WIDTH, 3)
+
+    def forward(
+        self, evidence: torch.Tensor, counts: torch.Tensor, telling: torch.Tensor, logits: torch.Tensor
+    ) -> torch.Tensor:
+        characters = self.characters(telling).sum(1)
+        inputs = [evidence.to(counts.dtype) / FULL, counts / 2, characters, logits.log_softmax(-1) / 2]
+        return self.last(self.layers(torch.cat(inputs, -1)))
+
+
+class PairNetwork(nn.Module):
+    """A network from a folder of format 1 reads no evidence, and has no head."""
+
+    def __init__(self, encoder: CrossEncoder, evidence: int) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.head = EvidenceHead(evidence, encoder.characters.num_embeddings) if evidence else None
+
+    @property
+    def last(self) -> nn.Linear:
+        return (self.head or self.encoder).last
+
+    @property
+    def device(self) -> torch.device:
+        return self.last.weight.device
+
+    def forward(self, tokens: torch.Tensor, agreement: torch.Tensor, evidence: torch.Tensor) -> torch.Tensor:
+        counts = tallies(tokens).to(self.last.weight.dtype)
+        logits = self.encoder(tokens, agreement, counts)
+        return logits if self.head is None else self.head(evidence, counts, telling_characters(tokens), logits)

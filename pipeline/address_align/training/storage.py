@@ -1,68 +1,63 @@
 """Writing a model folder. The cross-encoder's holds ONNX to score with, and weights to train on from."""
 
-import logging
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
 
+import onnx
 import safetensors.torch
 import torch
 from torch import nn
 
-from address_align.address.traits import Agreement
 from address_align.errors import InputError
+from address_align.matching.evidence import ENCODER_PARTS
 from address_align.scoring.encoding import CHANNELS
 from address_align.scoring.lexicon import Lexicon
 from address_align.scoring.model import GRAPHS, WEIGHTS, Manifest, Model, write_lexicon
 from address_align.tables.location import Location
 from address_align.tables.workspace import workspace
-from address_align.training.network import CrossEncoder
+from address_align.training.graphs import export_graph
+from address_align.training.network import CrossEncoder, PairNetwork
 
 
 class _Probabilities(nn.Module):
-    def __init__(self, network: CrossEncoder) -> None:
+    def __init__(self, network: PairNetwork) -> None:
         super().__init__()
         self.network = network
 
-    def forward(self, tokens: torch.Tensor, agreement: torch.Tensor) -> torch.Tensor:
-        return self.network(tokens, agreement).float().softmax(-1)
+    def forward(self, tokens: torch.Tensor, agreement: torch.Tensor, evidence: torch.Tensor) -> torch.Tensor:
+        return self.network(tokens, agreement, evidence).float().softmax(-1)
 
 
-def _write_graph(network: CrossEncoder, path: Path) -> None:
-    tokens, agreement = torch.ones(2, 8, 1 + len(CHANNELS)).int(), torch.zeros(2, len(Agreement._fields)).int()
+def _write_graph(network: PairNetwork, evidence: int, path: Path) -> None:
+    inputs = {
+        "tokens": torch.ones(2, 8, 1 + len(CHANNELS)).int(),
+        "agreement": torch.zeros(2, len(ENCODER_PARTS)).int(),
+        "evidence": torch.zeros(2, max(evidence, 1)).int(),
+    }
     pairs, length = torch.export.Dim("pairs"), torch.export.Dim("length")
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            _Probabilities(network).eval(),
-            (tokens, agreement),
-            input_names=["tokens", "agreement"],
-            output_names=["probabilities"],
-            dynamic_shapes=({0: pairs, 1: length}, {0: pairs}),
-            opset_version=18,
-            verbose=False,
-        )
-    assert program is not None
-    for node in program.model.graph:
-        node.metadata_props.clear()  # Stack traces, with the paths of the machine that trained it.
-    program.save(path, external_data=False)
+    shapes = ({0: pairs, 1: length}, {0: pairs}, {0: pairs})
+    onnx.save(export_graph(_Probabilities(network).eval(), inputs, ["probabilities"], shapes), path)
 
 
-def save_network(network: CrossEncoder, lexicon: Lexicon, folder: Path) -> None:
-    _write_graph(network, folder / GRAPHS["fp32"])
-    _write_graph(deepcopy(network).half(), folder / GRAPHS["fp16"])
+def save_network(
+    network: PairNetwork, lexicon: Lexicon, evidence: tuple[str, ...], tagger: bytes, folder: Path
+) -> None:
+    _write_graph(network, len(evidence), folder / GRAPHS["fp32"])
+    _write_graph(deepcopy(network).half(), len(evidence), folder / GRAPHS["fp16"])
     (folder / WEIGHTS).write_bytes(safetensors.torch.save(network.state_dict()))
     write_lexicon(folder, lexicon)
-    shape = {"width": network.characters.embedding_dim, "layers": len(network.layers)}
-    Manifest.model_validate({"kind": "characters", "characters": lexicon.characters} | shape).write(folder)
+    width, layers = network.encoder.characters.embedding_dim, len(network.encoder.layers)
+    manifest = Manifest(kind="characters", characters=lexicon.characters, width=width, layers=layers, evidence=evidence)
+    manifest.write(folder, tagger)
 
 
-def load_network(model: Model) -> CrossEncoder:
-    weights = safetensors.torch.load(model.trainable_weights())
-    network = CrossEncoder(len(model.manifest.characters) + 2, model.manifest.width, model.manifest.layers)
-    network.load_state_dict(weights)
+def load_network(model: Model) -> PairNetwork:
+    weights, manifest = safetensors.torch.load(model.trainable_weights()), model.manifest
+    encoder = CrossEncoder(len(manifest.characters) + 2, manifest.width, manifest.layers)
+    network = PairNetwork(encoder, len(manifest.evidence))
+    (encoder if manifest.format_version == 1 else network).load_state_dict(weights)
     return network.eval()
 
 

@@ -2,245 +2,358 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
-from address_align.address.parser import parse
-from address_align.address.parts import DOOR_KINDS, Kind, Parts
-from address_align.address.sounds import by_sound
-from address_align.address.words import distinctive, is_tenant
+from address_align.parsing.kinds import DOORS, INDOORS, NAMES, Kind
+from address_align.parsing.names import distinctive, is_tenant
+from address_align.parsing.parser import Parser
+from address_align.training.name_changes import WORDS, NameChanges
+from address_align.training.written import Word, Written, read_addresses
 
-Segments = list[tuple[Kind, str]]
-Rewrite = Callable[[Segments], Segments | None]
-
-_SYNONYMS = (
-    ("小区", ""), ("花园", "花园小区"), ("大厦", "大楼"), ("大厦", "写字楼"), ("家属院", "宿舍"), ("家属楼", "家属院"),
-    ("有限责任公司", "公司"), ("有限公司", "公司"), ("有限公司", ""), ("花园", "花苑"), ("商务", ""), ("国际", ""),
-    ("大道", ""), ("大街", "街"), ("路", ""), ("村委会", "村"), ("社区", "村"), ("批发市场", "市场"), ("苑", "园"),
-)  # fmt: skip
-_REMARKS = ("院内", "内", "门面房", "商铺", "办公楼", "厂房", "门市")
-_BEARINGS = ("对面", "斜对面", "旁", "隔壁", "东侧", "西侧", "南侧", "北侧", "东100米", "向南200米")
-_ANNEXES = (
-    "东门", "南门", "停车场", "幼儿园", "售楼处", "物业", "北苑", "南苑", "西园", "商业街", "会所", "食堂", "家属院",
-    "仓库",
-)  # fmt: skip
-_TRADES = (
-    "贸易有限公司", "科技有限公司", "餐饮店", "便利店", "商行", "建材经营部", "律师事务所", "超市", "网络科技公司",
-)  # fmt: skip
-_SIBLINGS = ("东西南北中", "一二三四五六", "春夏秋冬", "梅兰竹菊荷桂", "新老", "上下", "前后", "大小")
+Pair = tuple[Written, Written | None] | None  # None where the rewriting does not apply
 _STREET = (Kind.ROAD, Kind.NUMBER)
-_DISTANT = (Kind.COUNTY, Kind.TOWNSHIP, Kind.AREA, Kind.VILLAGE, Kind.BEARING)
-
-
-def _kinds(segments: Segments) -> set[Kind]:
-    return {kind for kind, _ in segments}
-
-
-def _without(segments: Segments, *kinds: Kind) -> Segments:
-    return [segment for segment in segments if segment[0] not in kinds]
-
-
-def _has_house(segments: Segments) -> bool:
-    return Kind.NUMBER in _kinds(segments) and bool(_kinds(segments) & {Kind.ROAD, Kind.VILLAGE})
-
-
-def _has_name(segments: Segments) -> bool:
-    return any(kind == Kind.PLACE and len(distinctive(name)) > 1 and len(name) > 2 for kind, name in segments)
-
-
-def _segments(parts: Parts) -> Segments:
-    head = [(Kind.COUNTY, parts.region.county), (Kind.TOWNSHIP, parts.region.township)]
-    return [(kind, value) for kind, value in head + parts.segments if value]
-
-
-def thinned(addresses: Iterable[str], rng: random.Random) -> list[str]:
-    """Each address with some of its parts left out. What that does to a pair is for a teacher to say."""
-
-    @cache
-    def read(address: str) -> Segments:
-        parts = parse(address)
-        return [(Kind.REMARK, parts.region.city), *_segments(parts)]
-
-    return ["".join(value for _, value in read(address) if rng.random() > 0.15) or address for address in addresses]
+_REGION = (Kind.DIVISION, Kind.TOWNSHIP)
+_DISTANT = (*_REGION, Kind.AREA, Kind.VILLAGE, Kind.BEARING)
+_TRIES = 40
 
 
 class Variations:
-    def __init__(self, addresses: Iterable[str], seed: int) -> None:
+    """Each public method is a rewriting. `_rewritings` gives its relation, which holds at both levels."""
+
+    def __init__(self, addresses: Sequence[str], parser: Parser, seed: int) -> None:
         self.random = random.Random(seed)
-        parsed = [parts for parts in map(parse, addresses) if parts.segments]
-        self.addresses = [(parts.region.city, _segments(parts)) for parts in parsed]
+        self.addresses = [address for address in read_addresses(addresses, parser) if address.without(*_REGION).words]
         self.pool: dict[Kind, list[str]] = defaultdict(list)
-        by_city: dict[str, list[str]] = defaultdict(list)
-        self.districts: dict[str, list[str]] = {}  # for an urban district, all those of its city
-        for city, segments in self.addresses:
-            for kind, value in segments:
-                self.pool[Kind.TENANT if kind == Kind.PLACE and is_tenant(value) else kind].append(value)
-                if kind == Kind.COUNTY and value.endswith("区"):
-                    by_city[city].append(value)
-                    self.districts[value] = by_city[city]
-        self.characters = "".join(map(distinctive, self.pool[Kind.PLACE])).replace(" ", "") or "安"
-        self.homophones: dict[str, list[str]] = defaultdict(list)
-        for character in self.characters:
-            self.homophones[by_sound(character)].append(character)
+        self.districts: dict[str, list[str]] = defaultdict(list)  # by city
+        self.townships: dict[str, list[str]] = defaultdict(list)  # by city
+        for address in self.addresses:
+            for kind, text in address.words:
+                self.pool[Kind.TENANT if kind == Kind.PLACE and is_tenant(text) else kind].append(text)
+            self.districts[address.city] += [name for name in address.texts(Kind.DIVISION) if name.endswith("区")]
+            self.townships[address.city] += address.texts(Kind.TOWNSHIP)
+        self.names = NameChanges(self.pool[Kind.PLACE], self.random)
+
+    def _rewritings(self) -> list[tuple[float, str, Callable[[Written], Pair]]]:
+        return [
+            (2, "same", lambda address: (address, address)),
+            (4, "same", self.street_left_out),
+            (2, "same", self.number_left_out),
+            (5, "same", self.name_left_out),
+            (2, "same", self.name_first),
+            (4, "same", self.homophone),
+            (3, "same", self.character_left_out),
+            (2, "same", self.other_gate),
+            (2, "same", self.wrong_district),
+            (2, "same", self.tenant_in_room),
+            (2, "same", self.developer_added),
+            (1, "same", self.gate_added),
+            (1.5, "same", self.phase_left_out),
+            (1, "same", self.digits_run_together),
+            (1, "same", self.unit_left_out),
+            (1, "related", self.other_building),
+            (1.5, "related", self.part_of_site),
+            (2, "related", self.tenant_of_site),
+            (3, "related", self.other_tenant),
+            (3, "related", self.beside),
+            (3, "related", self.annex),
+            (4, "related", self.sibling_name),
+            (2.5, "related", self.other_court),
+            (1, "related", self.other_name_at_house),
+            (1, "related", self.road_alone),
+            (1.5, "related|different", self.street_or_name),
+            (6, "different", self.look_alike),
+            (3, "different", self.look_alike_elsewhere),
+            (3, "different", self.other_estate_same_door),
+            (1, "different", self.other_house),
+            (2, "different", self.other_road),
+            (2, "different", self.namesake_in_other_district),
+            (2, "different", self.namesake_in_other_township),
+            (1, "different", self.namesake_without_city),
+            (2, "different", self.other_village),
+            (1, "different", lambda address: (address, self.random.choice(self.addresses))),
+        ]
+
+    def pairs(self, count: int) -> Iterator[tuple[str, str, str]]:
+        """Up to `count` of (a, b, relation), fewer where the addresses lend themselves to few rewritings."""
+        rewritings = self._rewritings()
+        weights = [weight for weight, _, _ in rewritings]
+        for _, relation, rewrite in self.random.choices(rewritings, weights, k=count if self.addresses else 0):
+            for _ in range(_TRIES):
+                a, b = rewrite(self.random.choice(self.addresses)) or (None, None)
+                if a and b:
+                    differ = {kind for kind in _DISTANT if a.texts(kind) != b.texts(kind)}
+                    yield self._restyled(a, differ), self._restyled(b, differ), relation
+                    break
+
+    def _restyled(self, address: Written, kept: set[Kind]) -> str:
+        """With changes that people make without thinking. The `kept` kinds are what the pair is about."""
+        chance = self.random.random
+        if not address.has(Kind.ROAD):
+            kept = kept | {Kind.VILLAGE, Kind.AREA}
+        if not address.has_house:
+            kept = kept | {Kind.BEARING}
+        address = address.without(*(kind for kind in _DISTANT if kind not in kept and chance() < 0.3))
+        if chance() < 0.25:
+            address = self._changed(address, (*NAMES, Kind.ROAD, Kind.VILLAGE), self.names.reworded) or address
+        if chance() < 0.1:
+            address = address.plus(self._listed(Kind.REMARK, "remarks"))
+        return str(address if chance() < 0.9 else replace(address, city=""))
 
     def _any(self, kind: Kind) -> str:
         return self.random.choice(self.pool[kind] or [""])
 
-    def _change(self, segments: Segments, kinds: tuple[Kind, ...], change: Callable[[str], str]) -> Segments | None:
-        """The segments with one of these kinds changed, or None where that does nothing."""
-        places = [i for i, (kind, _) in enumerate(segments) if kind in kinds]
-        if not places:
+    def _listed(self, kind: Kind, words: str) -> Word:
+        return kind, self.random.choice(WORDS[words])
+
+    def _changed(self, address: Written, kinds: tuple[Kind, ...], change: Callable[[str], str]) -> Written | None:
+        """With one word of these kinds changed, or None where that does nothing."""
+        indices = [i for i, (kind, text) in enumerate(address.words) if kind in kinds and text]
+        if not indices:
             return None
-        i = self.random.choice(places)
-        kind, value = segments[i]
-        changed = change(value)
-        return None if changed == value else [*segments[:i], (kind, changed), *segments[i + 1 :]]
+        words, at = list(address.words), self.random.choice(indices)
+        words[at] = words[at][0], change(words[at][1])
+        return None if words[at] == address.words[at] else address.with_words(words)
 
-    def _after_name(self, segments: Segments, extra: str) -> Segments | None:
-        last = max((i for i, (kind, _) in enumerate(segments) if kind == Kind.PLACE), default=None)
-        return None if last is None else [*segments[: last + 1], (Kind.PLACE, extra)]
+    def _up_to_name(self, address: Written) -> Written:
+        last = max(i for i, (kind, _) in enumerate(address.words) if kind == Kind.PLACE)
+        return address.with_words(address.words[: last + 1])
 
-    def _mistype(self, name: str) -> str:
-        i = self.random.randrange(len(name))
-        return name[:i] + self.random.choice(self.homophones.get(by_sound(name[i])) or name[i]) + name[i + 1 :]
+    def _door(self, unit: bool = False) -> list[Word]:
+        between = self.random.randint
+        building = (Kind.BUILDING, f"{between(1, 12)}{self.random.choice(('栋', '号楼'))}")
+        return [
+            building,
+            *[(Kind.UNIT, f"{between(1, 4)}单元")] * unit,
+            (Kind.ROOM, f"{between(1, 18)}0{between(1, 4)}室"),
+        ]
 
-    def _drop_character(self, name: str) -> str:
-        i = self.random.randrange(len(name))
-        return name[:i] + name[i + 1 :] if len(name) > 4 and not name[i].isdigit() else name
+    def _flat(self, address: Written) -> Written:
+        """A room in the estate that the address names."""
+        return self._up_to_name(address).without(*INDOORS).plus(*self._door(unit=self.random.random() < 0.4))
 
-    def _reword(self, name: str) -> str:
-        options = [(old, new) for old, new in _SYNONYMS if old in name and len(name) > len(old) + 1]
-        return name.replace(*self.random.choice(options)) if options else name
-
-    def _look_alike(self, name: str) -> str:
-        """Another name that keeps some of this one."""
-        core = max(distinctive(name).split() or [name], key=len)
-        size = min(len(core), self.random.choice((1, 2, 2, 3)))
-        start = self.random.choice((0, len(core) - size))
-        fresh = self.random.randrange(max(len(self.characters) - size, 1))
-        return name.replace(core, core[:start] + self.characters[fresh : fresh + size] + core[start + size :])
-
-    def _sibling(self, name: str) -> str:
-        options = [(c, series) for series in _SIBLINGS for c in name[1:] if c in series]
-        if not options:
-            return name
-        character, series = self.random.choice(options)
-        return name[0] + name[1:].replace(character, self.random.choice(series), 1)
-
-    def _renumber(self, value: str) -> str:
-        return str(self.random.randint(1, 12)) + value[1:] if value[0].isdigit() else value
-
-    def _tenant(self) -> tuple[Kind, str]:
-        made = distinctive(self._any(Kind.PLACE)).replace(" ", "")[:3] + self.random.choice(_TRADES)
+    def _tenant(self) -> Word:
+        made = self.names.invented(self.random.choice((2, 2, 3))) + self.random.choice(WORDS["trades"])
         return Kind.TENANT, self.random.choice((made, self._any(Kind.TENANT) or made))
 
-    def _restyle(self, segments: Segments) -> Segments:
-        """Changes that people make without thinking."""
-        chance = self.random.random
-        for kind in _DISTANT:
-            needed = kind in (Kind.VILLAGE, Kind.AREA) and Kind.ROAD not in _kinds(segments)
-            if chance() < 0.3 and not needed and (kind != Kind.BEARING or _has_house(segments)):
-                segments = _without(segments, kind)
-        if chance() < 0.25:
-            segments = (
-                self._change(segments, (Kind.PLACE, Kind.TENANT, Kind.ROAD, Kind.VILLAGE), self._reword) or segments
-            )
-        if chance() < 0.1:
-            segments = [*segments, (Kind.REMARK, self.random.choice(_REMARKS))]
-        return segments
+    def _moved(self, address: Written) -> Written:
+        street = (Kind.ROAD, self._any(Kind.ROAD)), (Kind.NUMBER, self._any(Kind.NUMBER))
+        return address.only(Kind.DIVISION).plus(*street, *address.without(*_STREET, *_DISTANT).words)
 
-    def _rewrites(self) -> list[tuple[float, str, Rewrite]]:
-        """How often, the relation of the result to the original, and the rewriting."""
-        choice, change, names = self.random.choice, self._change, (Kind.PLACE, Kind.TENANT)
+    def _sometimes_without_street(self, address: Written) -> Written:
+        return address.without(*self.random.choice(((), (Kind.NUMBER,), (*_STREET, Kind.BEARING))))
 
-        def when(test: Callable[[Segments], bool], rewrite: Rewrite) -> Rewrite:
-            return lambda s: rewrite(s) if test(s) else None
+    def _in_other_district(self, address: Written) -> Written | None:
+        districts = self.districts[address.city]
+        if not set(address.texts(Kind.DIVISION)) <= set(districts):
+            return None
+        return self._changed(address, (Kind.DIVISION,), lambda _: self.random.choice(districts))
 
-        def full(s: Segments) -> bool:
-            return _has_house(s) and _has_name(s)
+    # --- The same place ---
 
-        def name_first(s: Segments) -> Segments:
-            return sorted(s, key=lambda x: 0 if x[0] in _DISTANT[:2] else 1 if x[0] == Kind.PLACE else 2)
+    def street_left_out(self, address: Written) -> Pair:
+        return (address, address.without(*_STREET, Kind.BEARING)) if address.has_name else None
 
-        def moved(s: Segments) -> Segments:
-            street = [(Kind.ROAD, self._any(Kind.ROAD)), (Kind.NUMBER, self._any(Kind.NUMBER))]
-            return [x for x in s if x[0] == Kind.COUNTY] + street + _without(s, *_STREET, *_DISTANT)
+    def number_left_out(self, address: Written) -> Pair:
+        return (address, address.without(Kind.NUMBER)) if _is_full(address) else None
 
-        def other_name(s: Segments) -> Segments | None:
-            return change(s, (Kind.PLACE,), lambda _: self._any(Kind.PLACE))
+    def name_left_out(self, address: Written) -> Pair:
+        return (address, address.without(Kind.PLACE)) if _is_full(address) else None
 
-        def other_district(s: Segments) -> Segments | None:
-            return change(_without(s, Kind.TOWNSHIP), (Kind.COUNTY,), lambda c: choice(self.districts.get(c, [c])))
+    def name_first(self, address: Written) -> Pair:
+        first = address.only(*_REGION, Kind.PLACE)
+        return (address, first.plus(*address.without(*_REGION, Kind.PLACE).words)) if _is_full(address) else None
 
-        def long_name(s: Segments) -> bool:
-            return any(len(distinctive(value)) > 3 for kind, value in s if kind in names)
+    def homophone(self, address: Written) -> Pair:
+        if address.has_name and self.random.random() < 0.5:
+            address = self._sometimes_without_street(self._flat(address))
+        return address, self._changed(address, (*NAMES, Kind.ROAD), self.names.mistyped)
 
-        def in_room(s: Segments) -> bool:
-            return s[-1][0] == Kind.ROOM and Kind.TENANT not in _kinds(s)
+    def character_left_out(self, address: Written) -> Pair:
+        return (address, self._changed(address, NAMES, self.names.shortened)) if address.has_house else None
 
-        return [
-            (3, "same", lambda s: s),
-            (4, "same", when(_has_name, lambda s: _without(s, *_STREET, Kind.BEARING))),
-            (2, "same", when(full, lambda s: _without(s, Kind.NUMBER))),
-            (5, "same", when(full, lambda s: _without(s, Kind.PLACE))),
-            (2, "same", when(full, name_first)),
-            (3, "same", lambda s: change(s, (*names, Kind.ROAD), self._mistype)),
-            (3, "same", when(_has_house, lambda s: change(s, names, self._drop_character))),
-            (1, "same", when(lambda s: full(s) and long_name(s), moved)),
-            (1.5, "same", when(_has_house, other_district)),
-            (2, "same", when(in_room, lambda s: [*s, self._tenant()])),
-            (1.5, "related", lambda s: change(s, (Kind.BUILDING, Kind.PHASE), self._renumber)),
-            (1, "related", when(lambda s: Kind.BUILDING in _kinds(s), lambda s: _without(s, Kind.BUILDING))),
-            (2, "related", when(_has_name, lambda s: [*_without(s, *DOOR_KINDS), self._tenant()])),
-            (3, "related", when(_has_name, lambda s: self._after_name(_without(s, Kind.NUMBER), choice(_BEARINGS)))),
-            (3, "related", when(_has_name, lambda s: self._after_name(s, choice(_ANNEXES)))),
-            (4, "related", lambda s: change(s, names, self._sibling)),
-            (2, "related", when(full, other_name)),
-            (1, "related", when(full, lambda s: [x for x in s if x[0] in (*_DISTANT[:4], Kind.ROAD)])),
-            (6, "different", when(_has_name, lambda s: change(_without(s, Kind.NUMBER), names, self._look_alike))),
-            (3, "different", when(_has_name, lambda s: change(moved(s), names, self._look_alike))),
-            (2, "different", when(full, lambda s: change(other_name(s) or [], (Kind.NUMBER,), self._renumber))),
-            (1, "different", when(_has_house, lambda s: change(_without(s, *names), (Kind.NUMBER,), self._renumber))),
-            (1, "different", when(_has_house, lambda s: change(_without(s, *names), (Kind.ROAD,), self._sibling))),
-            (1, "different", lambda _: choice(self.addresses)[1]),
-        ]  # fmt: skip
+    def other_gate(self, address: Written) -> Pair:
+        """An estate lies on two roads. Its name must be long, or the room the same."""
+        if not _is_full(address) or not _has_long_name(address, 3):
+            return None
+        address = address if _has_long_name(address, 4) and self.random.random() < 0.5 else self._flat(address)
+        return address, self._moved(address)
 
-    def pairs(self, count: int) -> Iterator[tuple[str, str, str]]:
-        """Up to `count` of (a, b, relation), fewer where the addresses lend themselves to few rewritings."""
-        rewrites = self._rewrites()
-        weights = [weight for weight, _, _ in rewrites]
-        for _, relation, rewrite in self.random.choices(rewrites, weights, k=count if self.addresses else 0):
-            for _ in range(30):
-                city, segments = self.random.choice(self.addresses)
-                if rewritten := rewrite(segments):
-                    yield self._write(city, segments), self._write(city, rewritten), relation
-                    break
+    def wrong_district(self, address: Written) -> Pair:
+        if not _is_full(address) and not _has_long_name(address, 4):
+            return None
+        address = (address if _is_full(address) else self._flat(address)).without(Kind.TOWNSHIP)
+        return address, self._in_other_district(address)
 
-    def _write(self, city: str, segments: Segments) -> str:
-        return city * (self.random.random() < 0.9) + "".join(value for _, value in self._restyle(segments))
+    def tenant_in_room(self, address: Written) -> Pair:
+        in_room = address.words[-1][0] == Kind.ROOM and not address.has(Kind.TENANT)
+        return (address, address.plus(self._tenant())) if in_room else None
+
+    def developer_added(self, address: Written) -> Pair:
+        if not _has_long_name(address, 3):
+            return None
+        address = self._sometimes_without_street(self._flat(address))
+        return address, self._changed(address, (Kind.PLACE,), self.names.with_developer)
+
+    def gate_added(self, address: Written) -> Pair:
+        if not address.has_name:
+            return None
+        estate, door = self._sometimes_without_street(self._up_to_name(address).without(*INDOORS)), self._door()
+        other = self._changed(estate, (Kind.PLACE,), self.names.with_developer) if _has_long_name(estate, 3) else None
+        other = self.random.choice((estate, other or estate))
+        return estate.plus(self._listed(Kind.BEARING, "gates"), *door), other.plus(*door)
+
+    def phase_left_out(self, address: Written) -> Pair:
+        if not address.has_name:
+            return None
+        estate, door = self._up_to_name(address).without(Kind.PHASE, *INDOORS), self._door()
+        estate = self._sometimes_without_street(estate)
+        phase = Kind.PHASE, self.random.choice((f"{self.random.randint(1, 4)}期", "2期", "B区", "东区"))
+        return estate.plus(phase, *door), estate.plus(*door)
+
+    def digits_run_together(self, address: Written) -> Pair:
+        if not address.has_name:
+            return None
+        estate, door = self._sometimes_without_street(self._up_to_name(address).without(*INDOORS)), self._door()
+        digits = "".join(filter(str.isdigit, "".join(text for _, text in door)))
+        return estate.plus(*door), estate.plus((Kind.ROOM, digits))
+
+    def unit_left_out(self, address: Written) -> Pair:
+        if not address.has_name:
+            return None
+        flat = self._up_to_name(address).without(*INDOORS).plus(*self._door(unit=True))
+        return flat, flat.without(Kind.UNIT)
+
+    # --- Related places ---
+
+    def other_building(self, address: Written) -> Pair:
+        return address, self._changed(address, (Kind.BUILDING, Kind.PHASE), self.names.renumbered)
+
+    def part_of_site(self, address: Written) -> Pair:
+        """A building or a phase is not the whole site."""
+        part = address.without(*DOORS, Kind.TENANT)
+        site = part.without(Kind.BUILDING, Kind.PHASE)
+        return (part, site) if part != site and (site.has_name or site.has_house) else None
+
+    def tenant_of_site(self, address: Written) -> Pair:
+        site = address.without(*DOORS, Kind.TENANT)
+        return (site, site.plus(self._tenant())) if address.has_name else None
+
+    def other_tenant(self, address: Written) -> Pair:
+        """Two shops of one market, often with names that look alike."""
+        if not address.has_name:
+            return None
+        site, tenant = address.without(*DOORS, Kind.TENANT), self._tenant()
+        other = self.random.choice((self._tenant()[1], self.names.look_alike(tenant[1])))
+        return (site.plus(tenant), site.plus((Kind.TENANT, other))) if other != tenant[1] else None
+
+    def beside(self, address: Written) -> Pair:
+        if not address.has_name:
+            return None
+        site = self._up_to_name(address)
+        near = self._sometimes_without_street(site.without(Kind.NUMBER)).plus(self._listed(Kind.BEARING, "bearings"))
+        return self._sometimes_without_street(site), near
+
+    def annex(self, address: Written) -> Pair:
+        if not address.has_name:
+            return None
+        site = self._up_to_name(address)
+        return site, site.plus(self._listed(Kind.PLACE, "annexes"))
+
+    def sibling_name(self, address: Written) -> Pair:
+        return address, self._changed(address, NAMES, self.names.sibling)
+
+    def other_court(self, address: Written) -> Pair:
+        """韵苑12栋 and 沁苑12栋 of one campus."""
+        if not address.has_name:
+            return None
+        site, door = self._up_to_name(address).without(*INDOORS), self._door()
+        if self.random.random() < 0.4:
+            site = site.without(Kind.PLACE).plus((Kind.PLACE, self.names.invented(4) + "大学"))
+        ending = self.random.choice(WORDS["courts"])
+        one = self.names.invented(self.random.choice((1, 2))) + ending
+        other = self.names.look_alike(one[:-1]) + ending
+        return (site.plus((Kind.PLACE, one), *door), site.plus((Kind.PLACE, other), *door)) if one != other else None
+
+    def other_name_at_house(self, address: Written) -> Pair:
+        address = address.without(*DOORS)
+        return (
+            (address, self._changed(address, (Kind.PLACE,), lambda _: self._any(Kind.PLACE)))
+            if _is_full(address)
+            else None
+        )
+
+    def road_alone(self, address: Written) -> Pair:
+        return (address, address.only(*_REGION, Kind.AREA, Kind.VILLAGE, Kind.ROAD)) if _is_full(address) else None
+
+    def street_or_name(self, address: Written) -> Pair:
+        """Nothing shows that 文三路9号 is 翠柏花园, though it may be."""
+        if not _is_full(address):
+            return None
+        return address.without(*NAMES), self._sometimes_without_street(address.without(Kind.NUMBER))
+
+    # --- Different places ---
+
+    def look_alike(self, address: Written) -> Pair:
+        if not address.has_name:
+            return None
+        return address, self._changed(address.without(Kind.NUMBER), (Kind.PLACE,), self.names.look_alike)
+
+    def look_alike_elsewhere(self, address: Written) -> Pair:
+        return (
+            (address, self._changed(self._moved(address), NAMES, self.names.look_alike)) if address.has_name else None
+        )
+
+    def other_estate_same_door(self, address: Written) -> Pair:
+        if not address.has_name:
+            return None
+        flat = self._flat(address).without(Kind.NUMBER)
+        flat = self._sometimes_without_street(flat)
+        change = self.random.choice((self.names.look_alike, lambda _: self._any(Kind.PLACE)))
+        return flat, self._changed(flat, (Kind.PLACE,), change)
+
+    def other_house(self, address: Written) -> Pair:
+        other = self._changed(address.without(*NAMES), (Kind.NUMBER,), self.names.renumbered)
+        return (address, other) if address.has_house else None
+
+    def other_road(self, address: Written) -> Pair:
+        change = self.random.choice((self.names.sibling, lambda _: self._any(Kind.ROAD)))
+        return (address, self._changed(address.without(*NAMES), (Kind.ROAD,), change)) if address.has_house else None
+
+    def namesake_in_other_district(self, address: Written) -> Pair:
+        """人民路58号, or 幸福小区3栋201."""
+        house = [self._listed(Kind.ROAD, "common_roads"), (Kind.NUMBER, f"{self.random.randint(1, 200)}号")]
+        flat = [self._listed(Kind.PLACE, "common_estates"), *self._door()]
+        namesake = address.only(Kind.DIVISION).plus(*self.random.choice((house, flat)))
+        return namesake, self._in_other_district(namesake)
+
+    def namesake_without_city(self, address: Written) -> Pair:
+        """桥头镇人民路38号 may lie anywhere."""
+        house = [self._listed(Kind.ROAD, "common_roads"), (Kind.NUMBER, f"{self.random.randint(1, 200)}号")]
+        town = self._any(Kind.TOWNSHIP)
+        elsewhere = Written("", ((Kind.TOWNSHIP, town), *house))
+        return (address.only(Kind.DIVISION).plus(*house), elsewhere) if town.endswith("镇") else None
+
+    def namesake_in_other_township(self, address: Written) -> Pair:
+        """Each town has its own roads and villages."""
+
+        def other_town(name: str) -> str:
+            other = self.random.choice(self.townships[address.city])
+            return other if name[-1] in "镇乡" and other[-1] in "镇乡" and other[:2] != name[:2] else name
+
+        bare = address.without(*NAMES)
+        return (bare, self._changed(bare, (Kind.TOWNSHIP,), other_town)) if address.has_house else None
+
+    def other_village(self, address: Written) -> Pair:
+        if address.has(Kind.ROAD) or address.has_name:
+            return None
+        change = self.random.choice((self.names.look_alike, lambda _: self._any(Kind.VILLAGE)))
+        return address, self._changed(address, (Kind.VILLAGE,), change)
 
 
-_STREETS = ("Oak", "Elm", "Main", "Maple", "Lincoln", "Park", "Lake", "Hill", "Church", "Market", "Union", "Franklin",
-            "Madison", "Cedar", "River", "Spring", "High")  # fmt: skip
-_TOWNS = ("Chicago IL", "Austin TX", "Portland OR", "Denver CO", "Boston MA", "Leeds", "Sydney NSW", "Toronto ON",
-          "Dublin", "Fresno CA", "Albany NY")  # fmt: skip
+def _is_full(address: Written) -> bool:
+    return address.has_house and address.has_name
 
 
-def latin_pairs(count: int, seed: int) -> Iterator[tuple[str, str, str]]:
-    """Invented English addresses, so that text outside Chinese is not new to the model."""
-    rng = random.Random(seed)
-    for _ in range(count):
-        name, town = rng.choice(_STREETS), rng.choice(_TOWNS)
-        street = f"{rng.randint(1, 9999)} {rng.choice(('', 'N ', 'W '))}{name} {rng.choice(('St', 'Ave', 'Rd'))}"
-        place = f"{name} {rng.choice(_STREETS)} {rng.choice(('House', 'Plaza', 'Centre', 'Hotel'))}"
-        first = rng.choice((street, street, place))
-        cut = rng.randrange(len(first) - 4, len(first))
-        second, relation = rng.choice((
-            (f"{first}, {town} {rng.randint(10000, 99999)}", "same"),
-            (f"{first}, {town.split()[0]}", "same"),
-            (first, "same"),
-            (f"{first[:cut]}{first[cut + 1 :]}, {town}" if first is place else f"{place}, {street}, {town}", "same"),
-            (f"{first}, {rng.choice([t for t in _TOWNS if t != town])}", "different"),
-            (f"{first.replace(name, rng.choice([s for s in _STREETS if s != name]))}, {town}", "different"),
-        ))  # fmt: skip
-        yield f"{first}, {town}", second, relation
+def _has_long_name(address: Written, characters: int) -> bool:
+    return any(len(distinctive(name)) >= characters for name in address.texts(Kind.PLACE))

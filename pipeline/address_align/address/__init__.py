@@ -1,1 +1,0 @@
-"""From text to parts, and the rules that compare parts."""

@@ -1,0 +1,206 @@
+"""The few rules that settle a pair for certain. All else is evidence for the model. docs/matching.md lists them."""
+
+import re
+from collections.abc import Callable
+from enum import IntEnum
+
+import numpy as np
+
+from address_align.matching.pairs import Pairs
+from address_align.parsing.schema import OK
+
+_LATIN_WORD = re.compile("[A-Z]{3,}")
+
+
+class Rule(IntEnum):
+    """What decided a pair."""
+
+    MODEL = 0
+    # These make a pair `same`.
+    EQUAL = 1
+    SAME_PARTS = 2
+    SAME_ROOM = 3
+    # This keeps a pair from being `same`, though a fuller address may still join the two. See text_models.py.
+    NOTHING_SHARED = 4
+    # These are conflicts: the two never share an entity.
+    VAGUE = 5
+    OTHER_CITY = 6
+    OTHER_COUNTY = 7
+    OTHER_SECTION = 8
+    OTHER_NUMBER = 9
+    OTHER_PHASE = 10
+    OTHER_BUILDING = 11
+    OTHER_DOOR = 12
+    OTHER_NAME = 13
+    OTHER_PLACE = 14  # See text_models.py.
+
+
+RULE_NAMES = [rule.name.lower() for rule in Rule]  # as results show them
+REASONS = {
+    Rule.MODEL: "no rule settles the pair, so the model weighed the evidence",
+    Rule.EQUAL: "they differ only in spelling, or in what this level ignores",
+    Rule.SAME_PARTS: "they are equal but for a division that one leaves out",
+    Rule.SAME_ROOM: "they name the same room at the same house number",
+    Rule.NOTHING_SHARED: "they share neither a house number nor a name",
+    Rule.VAGUE: "one of them is vague, empty or too long",
+    Rule.OTHER_CITY: "their cities or provinces conflict",
+    Rule.OTHER_COUNTY: "their counties conflict",
+    Rule.OTHER_SECTION: "they lie on different sections of one road",
+    Rule.OTHER_NUMBER: "they have different house numbers on one road",
+    Rule.OTHER_PHASE: "they name different phases or parts of a site",
+    Rule.OTHER_BUILDING: "they name different buildings",
+    Rule.OTHER_DOOR: "they do not name the same building, unit, floor and room",
+    Rule.OTHER_NAME: "their names hold different numbers",
+    Rule.OTHER_PLACE: "their townships, villages, roads, buildings or names disagree, which this model cannot weigh",
+}
+
+
+def says_same(rules: np.ndarray) -> np.ndarray:
+    return (rules >= Rule.EQUAL) & (rules <= Rule.SAME_ROOM)
+
+
+def forbids_same(rules: np.ndarray) -> np.ndarray:
+    return rules >= Rule.NOTHING_SHARED
+
+
+def is_conflict(rules: np.ndarray) -> np.ndarray:
+    return rules >= Rule.VAGUE
+
+
+def _vague(pairs: Pairs) -> np.ndarray:
+    """灌云县同兴镇 and anything."""
+    status_a, status_b = pairs.sides("status")
+    return (status_a != OK) | (status_b != OK)
+
+
+def _equal(pairs: Pairs) -> np.ndarray:
+    """国贸大厦12层1205 and 国贸大厦1205室."""
+    return pairs.equal("key")
+
+
+def _other_latin_town(a: str, b: str) -> bool:
+    words_a, words_b = set(_LATIN_WORD.findall(a)), set(_LATIN_WORD.findall(b))
+    return (a + b).isascii() and bool(words_a and words_b) and words_a.isdisjoint(words_b)
+
+
+def _other_city(pairs: Pairs) -> np.ndarray:
+    """徐州市鼓楼区中山北路29号 and 南京市鼓楼区中山北路29号; or Oak St, Leeds and Oak St, Dublin."""
+    return pairs.other_city | pairs.where_unequal("area_key", _other_latin_town)
+
+
+def _other_county(pairs: Pairs) -> np.ndarray:
+    """唐县光明路14号 and 易县光明路14号.
+
+    People mix up the districts of a city, so those are left to the model. But a district that was a county has its
+    own 人民路58号, and only a name can tie it to another.
+    """
+    own_town = pairs.either("is_outlying") & ~pairs.share_a_name
+    return pairs.differ("county_code") & ~pairs.counties_are_kin & (~pairs.both("is_district") | own_town)
+
+
+def _may_be_two_gates(pairs: Pairs) -> np.ndarray:
+    """An estate has several street addresses. A chain's name is no sign of that."""
+    return pairs.share_a_name & ~pairs.either("is_chain") & (pairs.level == "building")
+
+
+def _other_section(pairs: Pairs) -> np.ndarray:
+    """二环路东三段36号 and 二环路北三段36号."""
+    elsewhere = pairs.where_unequal("road_section", lambda a, b: a not in b and b not in a)
+    same_site = _may_be_two_gates(pairs) & ~pairs.both("building_key")
+    return pairs.same_road & elsewhere & ~same_site
+
+
+def _numbers_differ(a: str, b: str) -> bool:
+    """A side of the road that only one names may belong to the road: 西大街南166号."""
+    return a.lstrip("东西南北 ") != b and b.lstrip("东西南北 ") != a
+
+
+def _other_number(pairs: Pairs) -> np.ndarray:
+    """珠江路688号 and 珠江路188号."""
+    other = pairs.same_road & pairs.where_unequal("number_key", _numbers_differ) & ~pairs.equal("all_codes")
+    return other & ~_may_be_two_gates(pairs)
+
+
+def _other_phase(pairs: Pairs) -> np.ndarray:
+    """阳光花园一期 and 阳光花园二期; 芍药居2号院 and 芍药居4号院."""
+    return pairs.zones_conflict
+
+
+def _neither_holds_the_other(a: str, b: str) -> bool:
+    """3号楼C座 may be written 3号楼 or C座."""
+    short, long = sorted((a.split(), b.split()), key=len)
+    return short not in (long[: len(short)], long[-len(short) :])
+
+
+def _other_building(pairs: Pairs) -> np.ndarray:
+    """协信中心A座 and 协信中心B座; 4号楼 and 4号楼东侧.
+
+    In 612号2-5-1 the 2 may be a building or a unit, so equal doors excuse it.
+    """
+    other = pairs.where_unequal("building_key", _neither_holds_the_other) | pairs.one_side("is_beside")
+    return other & ~pairs.same_codes & ~pairs.equal("door_codes")
+
+
+def _other_cut(a: str, b: str) -> bool:
+    """Of two sequences with the same digits: 6 1202 may be 61202, but 1 12 is not 11 2."""
+    return a.count(" ") == b.count(" ")
+
+
+def _other_door(pairs: Pairs) -> np.ndarray:
+    """3栋301室 and 3栋401室; 4栋1102 and 4栋; 3栋2层 and 3栋2单元."""
+    if pairs.level != "door":
+        return np.zeros(len(pairs), bool)
+    run_together = pairs.agree("joined_codes") & ~pairs.where_unequal("codes", _other_cut)
+    unit_left_out = pairs.one_side("unit_key") & pairs.equal("codes_without_unit")
+    may_be_one = pairs.same_codes | run_together | (unit_left_out & pairs.both("building_key") & pairs.both("room_key"))
+    floor_or_unit = ~pairs.either("room_key") & pairs.one_side("floor_key") & pairs.one_side("unit_key")
+    return ~may_be_one | floor_or_unit
+
+
+def _other_name(pairs: Pairs) -> np.ndarray:
+    """曹杨一村 and 曹杨五村; 第一幼儿园 and 第二幼儿园."""
+    other = pairs.where_unequal("name_numbers", lambda a, b: set(a.split()).isdisjoint(b.split()))
+    return other & ~(pairs.same_house & pairs.agree("room_key"))
+
+
+def _one_city_and_county(pairs: Pairs) -> np.ndarray:
+    """温州市黎明西路25号 is in the city itself, and not in its county 乐清市."""
+    counties, districts = pairs.sides("county_code"), pairs.sides("is_district")
+    in_a_county = ((counties[0] != 0) & ~districts[0]) | ((counties[1] != 0) & ~districts[1])
+    return pairs.both("cities") & (pairs.equal("county_code") | (pairs.one_side("county_code") & ~in_a_county))
+
+
+def _same_parts(pairs: Pairs) -> np.ndarray:
+    """南京市建邺区黄山路76号 and 南京市黄山路76号. Without a street number, a village needs its township."""
+    township_fits = ~pairs.differ("township_key") & (pairs.both("number_key") | pairs.equal("township_key"))
+    return pairs.equal("identity") & _one_city_and_county(pairs) & township_fits
+
+
+def _same_room(pairs: Pairs) -> np.ndarray:
+    """建设大道568号2106室 and 建设大道568号国贸大厦2106室远帆贸易有限公司."""
+    one_room = pairs.same_house & pairs.equal("door_codes") & pairs.both("room_key")
+    one_site = ~(pairs.differ("place_key") | pairs.differ("village_key") | pairs.differ("township_key"))
+    return one_room & one_site & _one_city_and_county(pairs)
+
+
+# The first that applies decides.
+_TESTS: dict[Rule, Callable[[Pairs], np.ndarray]] = {
+    Rule.VAGUE: _vague,
+    Rule.EQUAL: _equal,
+    Rule.OTHER_CITY: _other_city,
+    Rule.OTHER_COUNTY: _other_county,
+    Rule.OTHER_SECTION: _other_section,
+    Rule.OTHER_NUMBER: _other_number,
+    Rule.OTHER_PHASE: _other_phase,
+    Rule.OTHER_BUILDING: _other_building,
+    Rule.OTHER_DOOR: _other_door,
+    Rule.OTHER_NAME: _other_name,
+    Rule.SAME_PARTS: _same_parts,
+    Rule.SAME_ROOM: _same_room,
+}
+
+
+def judge(pairs: Pairs) -> np.ndarray:
+    """The Rule that decides each pair."""
+    applies = [test(pairs) for test in _TESTS.values()]
+    return np.select(applies, list(_TESTS), Rule.MODEL).astype(np.uint8)

@@ -1,0 +1,1 @@
+"""From an address as typed to its parts. Start at parser.py."""

@@ -1,0 +1,41 @@
+"""What a stretch of an address can be."""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Kind(IntEnum):
+    """A tagger's file lists its labels by name, so these numbers are stored nowhere."""
+
+    REMARK = 0  # punctuation, 院内, 门面房
+    DIVISION = 1  # a province, city or county
+    TOWNSHIP = 2
+    AREA = 3  # a development zone or an industrial estate
+    VILLAGE = 4
+    ROAD = 5
+    NUMBER = 6
+    PLACE = 7
+    PHASE = 8  # a phase or quarter of an estate, or a village's group
+    BUILDING = 9
+    UNIT = 10
+    FLOOR = 11
+    ROOM = 12
+    TENANT = 13
+    BEARING = 14  # 东侧, 对面, 向北200米
+    PERSON = 15  # a recipient or a contact detail
+    NOTE = 16  # 请放快递柜
+    LANDMARK = 17  # (人民医院附近), 三环以内
+
+
+DOORS = (Kind.UNIT, Kind.FLOOR, Kind.ROOM)
+INDOORS = (Kind.BUILDING, *DOORS)
+CODES = (Kind.NUMBER, *INDOORS)
+NAMES = (Kind.PLACE, Kind.TENANT)
+NO_KIND = len(Kind)  # before an address's first span, and after its last
+
+
+def among(kinds: np.ndarray, *wanted: int) -> np.ndarray:
+    is_wanted = np.zeros(NO_KIND + 1, bool)
+    is_wanted[list(wanted)] = True
+    return is_wanted[kinds]

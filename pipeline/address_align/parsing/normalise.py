@@ -1,0 +1,36 @@
+"""One spelling for each character."""
+
+import unicodedata
+from functools import cache
+
+import opencc
+
+# NFKC folds the Kangxi radicals but not the CJK Radicals Supplement, which text copied from PDFs has.
+_RADICALS = (
+    "⺁厂⺇几⺌小⺎兀⺏尢⺒巳⺓幺⺛旡⺝月⺟母⺠民⺩王⺪疋⺫目⺬示⺮竹⺶羊⺺聿⺼肉⻁虎⻃西⻄西⻅见⻆角⻇角⻈讠⻉贝⻊足⻋车"
+    "⻑长⻒长⻓长⻔门⻗雨⻘青⻙韦⻚页⻛风⻜飞⻝食⻡首⻢马⻣骨⻤鬼⻥鱼⻦鸟⻧卤⻨麦⻩黄⻪黾⻫齐⻬齐⻭齿⻮齿⻯龙⻰龙⻱龟⻲龟⻳龟"
+)
+_LOOK_ALIKES = "—-–-―-‐-−-─-~-〜-【(】)[(])〔(〕){(})○〇。,衖弄邨村"
+_INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u2060\ufeff"
+
+
+@cache
+def _characters() -> dict[int, str]:
+    """Script is converted a character at a time: phrase rules would rewrite proper names."""
+    han = [chr(point) for point in range(0x3400, 0xA000)]
+    simplified = opencc.OpenCC("t2s").convert("\n".join(han)).split("\n")
+    table = {ord(old): new for old, new in zip(han, simplified, strict=True) if old != new and old != "乾"}
+    pairs = _RADICALS + _LOOK_ALIKES
+    table |= dict(zip(map(ord, pairs[::2]), pairs[1::2], strict=True))
+    return table | dict.fromkeys(range(32), " ") | dict.fromkeys(map(ord, _INVISIBLE), "")
+
+
+@cache
+def _foldable() -> frozenset[str]:
+    return frozenset(map(chr, _characters()))
+
+
+def fold(text: str) -> str:
+    """Half-width, simplified text with single spaces."""
+    text = unicodedata.normalize("NFKC", text)
+    return " ".join((text if _foldable().isdisjoint(text) else text.translate(_characters())).split())

@@ -1,0 +1,124 @@
+"""From addresses as typed to their parts, a whole batch at a time."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from address_align.parsing.characters import Characters
+from address_align.parsing.contacts import CONTACT, MAY_HOLD_CONTACTS, without_contacts
+from address_align.parsing.corrections import corrected
+from address_align.parsing.kinds import Kind
+from address_align.parsing.latin import read_latin
+from address_align.parsing.names import is_placeholder
+from address_align.parsing.normalise import fold
+from address_align.parsing.numbers import with_dashes, without_door_said_again
+from address_align.parsing.parts import granularity, is_vague, part_columns, region_columns
+from address_align.parsing.reading import read_values
+from address_align.parsing.recipients import tidied, without_recipients
+from address_align.parsing.schema import EMPTY_TEXT, MAX_LENGTH, OK, PARSED, TOO_LONG, VAGUE, MatchLevel
+from address_align.parsing.shapes import with_shapes
+from address_align.parsing.spans import Spans
+from address_align.parsing.standard import standard_addresses
+from address_align.parsing.tagger import tag
+from address_align.parsing.words import HAN
+from address_align.strings import texts_matching
+
+BATCH_TEXTS = 2_000  # Larger batches are no faster.
+# Each rewriting comes after a pattern that quickly finds the few texts that may need it.
+_REWRITES = (
+    (r"\d一", with_dashes),
+    (r"\d[室号房]?\)", without_door_said_again),
+    (MAY_HOLD_CONTACTS, without_contacts),
+)
+_WORD = re.compile(r"\w")
+
+
+class Parsed(NamedTuple):
+    table: pa.Table  # with the schema PARSED
+    spans: Spans  # the values that its parts were made of, in the order written
+
+
+@dataclass(frozen=True)
+class Parser:
+    """`tagger` is a model folder's ONNX graph. `boilerplate` is text that a table has on many of its rows."""
+
+    tagger: bytes
+    boilerplate: tuple[str, ...] = ()
+
+    def __call__(self, texts: Iterable[str | None], level: MatchLevel = "door") -> Parsed:
+        """Never fails: what is not understood is kept as a name."""
+        typed = [text or "" for text in texts]
+        addresses = self.prepared(typed)
+        is_chinese = texts_matching(addresses, f"[{HAN}]")
+        addresses, spans = self._read_chinese(addresses, is_chinese)
+        addresses, spans = _read_the_others(addresses, is_chinese, spans)
+
+        parts = part_columns(spans, region_columns(spans))
+        parts["address"] = pa.array(addresses, pa.string())
+        standard = standard_addresses(spans, parts)
+        parts["standard_address"] = pc.if_else(pa.array(is_chinese), standard, parts["address"])
+        parts["granularity"] = granularity(parts, level)
+        parts["status"] = _statuses(typed, addresses, is_vague(parts, level))
+        return Parsed(pa.table([parts[name] for name in PARSED.names], schema=PARSED), spans)
+
+    def addresses(self, texts: list[str]) -> list[str]:
+        """Each text as results show it, for any number of texts."""
+        batches = (texts[start : start + BATCH_TEXTS] for start in range(0, len(texts), BATCH_TEXTS))
+        return [address for batch in batches for address in self(batch).table["address"].to_pylist()]
+
+    def prepared(self, typed: list[str]) -> list[str]:
+        """The texts as the tagger reads them: folded, and with a mark in place of each contact detail."""
+        texts = [fold(text) if len(text) <= MAX_LENGTH else "" for text in typed]
+        for words in self.boilerplate:
+            texts = [tidied(text.replace(words, " ")) if words in text else text for text in texts]
+        for may_apply, rewrite in _REWRITES:
+            for row in np.flatnonzero(texts_matching(texts, may_apply)):
+                texts[row] = rewrite(texts[row])
+        return texts
+
+    def tagged(self, texts: list[str]) -> Spans:
+        """Spans that together hold every character of the prepared texts."""
+        characters = Characters(texts)
+        starts, kinds = with_shapes(texts, characters, *tag(self.tagger, characters))
+        return Spans(characters.row[starts], kinds, characters.cut(starts), len(texts))
+
+    def _read_chinese(self, texts: list[str], is_chinese: np.ndarray) -> tuple[list[str], Spans]:
+        """The texts without their recipients, and the values in them."""
+        chinese = [text if wanted else "" for text, wanted in zip(texts, is_chinese.tolist(), strict=True)]
+        spans = self.tagged(chinese)
+        changed = without_recipients(spans)
+        if changed:
+            # Read again, so that an address has one parse whoever it is for.
+            rows = np.array(list(changed), np.int32)
+            again = self.tagged(list(changed.values()))
+            spans = spans.filter(~np.isin(spans.row, rows)).plus(replace(again, row=rows[again.row]))
+            texts = [changed.get(row, text) for row, text in enumerate(texts)]
+        return texts, corrected(read_values(spans))
+
+
+def _read_the_others(texts: list[str], is_chinese: np.ndarray, spans: Spans) -> tuple[list[str], Spans]:
+    """Add the spans of the texts without Chinese, and take away those of placeholders."""
+    texts, latin = list(texts), []
+    for row in np.flatnonzero(~is_chinese).tolist():
+        texts[row] = tidied(texts[row]) if CONTACT in texts[row] else texts[row]
+        latin += [(row, kind, value) for kind, value in read_latin(texts[row])]
+    spans = spans.plus(Spans.of(latin, len(texts)))
+    # A placeholder names no division, which is quick to see.
+    unsure = np.flatnonzero(~spans.rows_with(spans.are(Kind.DIVISION))).tolist()
+    placeholders = [row for row in unsure if is_placeholder(texts[row])]
+    return texts, spans.filter(~np.isin(spans.row, placeholders)) if placeholders else spans
+
+
+def _statuses(typed: list[str], addresses: list[str], vague: np.ndarray) -> np.ndarray:
+    statuses = np.where(vague, VAGUE, OK).astype(np.int8)
+    for row in np.flatnonzero(vague).tolist():
+        if len(typed[row]) > MAX_LENGTH:
+            statuses[row] = TOO_LONG
+        elif not _WORD.search(addresses[row]) and not _WORD.search(typed[row]):
+            statuses[row] = EMPTY_TEXT
+    return statuses

@@ -1,0 +1,58 @@
+"""Stretches with a fixed shape, which overrule the tagger: landmarks, and floors in a row."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from address_align.parsing.characters import Characters
+from address_align.parsing.kinds import Kind
+from address_align.parsing.numbers import NUMERALS
+from address_align.parsing.words import any_of
+from address_align.strings import texts_matching
+
+_RING = "[内中外一二三四五六1-6]环"
+# What an address is near, and not what it is. It may be longer than the tagger sees.
+_LANDMARK = re.compile(
+    rf"""
+    \((?![^()]*[\d{NUMERALS}](?:号楼|[栋幢层楼室]))         # brackets that hold no door
+        (?![^()]*交[叉汇][^()]*(?<!附近)\))                 # and are no crossing,
+        (?:[^()]|\([^()]*\)){{2,}}{any_of("nearby")}[ ]?\)  # but a name and a bearing: (人民医院附近)
+  | (?:{_RING}|绕城)线?以?[内外](?![环侧路街])              # 三环以内
+  | {_RING}里(?!路)
+  | {_RING}[到至-]?{_RING}(?:之间|内)?(?!路)                # 三环到四环之间
+    """,
+    re.VERBOSE,
+)
+_FLOORS = re.compile(r"(?<![\dA-Za-z、,-])(\d\d?)(?:[、,-](\d\d?))+[楼层]")
+_MAY_HAVE_SHAPE = r"[)环绕]|\d[、,-]\d+[楼层]"
+
+
+def _shapes(text: str) -> Iterator[tuple[re.Match[str], Kind]]:
+    for match in _FLOORS.finditer(text):
+        first, last, steps = int(match[1]), int(match[2]), len(re.findall("[、,-]", match[0]))
+        # 3,4楼 and 26-28楼 are floors, but 5-12楼 may be floor 12 of building 5.
+        if last - first == steps or 10 <= first < last <= first + 5:
+            yield match, Kind.FLOOR
+    for match in _LANDMARK.finditer(text):
+        yield match, Kind.LANDMARK
+
+
+def with_shapes(
+    texts: list[str], characters: Characters, starts: np.ndarray, kinds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The tagger's starts and kinds, with each fixed shape as one span."""
+    rows = np.flatnonzero(texts_matching(texts, _MAY_HAVE_SHAPE))
+    found = [(characters.firsts[row], *shape) for row in rows for shape in _shapes(texts[row])]
+    if not found:
+        return starts, kinds
+    kind = np.repeat(kinds, np.diff(starts, append=len(characters)))
+    is_start = np.zeros(len(characters) + 1, bool)
+    is_start[starts] = True
+    for first, match, own_kind in found:
+        start, end = first + match.start(), first + match.end()
+        kind[start:end] = own_kind
+        is_start[start:end] = False
+        is_start[[start, end]] = True
+    starts = np.flatnonzero(is_start[:-1])
+    return starts, kind[starts]

@@ -1,0 +1,72 @@
+"""The character tagger: an ONNX network that cuts a whole batch of addresses into spans, and labels each."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from address_align.onnx_runtime import onnxruntime
+from address_align.parsing import gazetteer
+from address_align.parsing.characters import Characters
+from address_align.parsing.kinds import Kind
+
+BIGRAMS = 32_749
+DILATIONS = (1, 2, 4, 8)
+PADDING = 0  # the row of features that stands for what lies outside an address
+_CHARACTERS_A_CALL = 2_048  # so that the network's tensors stay in the cache
+
+
+def features(characters: Characters) -> np.ndarray:
+    """For each character: itself, its bigram with the next, and the gazetteer's mark. All digits look alike."""
+    points = np.minimum(characters.points, 0xFFFF)
+    points[characters.between("0", "9")] = ord("0")
+    points[characters.between("a", "z")] -= ord("a") - ord("A")
+    following = np.where(characters.after > 0, np.roll(points, -1), 0)
+    bigrams = (points * 20_011 + following * 7) % BIGRAMS
+    return np.stack([points, bigrams, gazetteer.marks(characters)], axis=1).astype(np.int32)
+
+
+def network_inputs(rows: np.ndarray, before: np.ndarray, after: np.ndarray) -> dict[str, np.ndarray]:
+    """The features of whole addresses, and the three rows that each layer reads for each character.
+
+    A character never reads one of another address, so its tags do not depend on the batch.
+    """
+    own = np.arange(1, len(rows) + 1, dtype=np.int32)
+    windows = np.full((len(DILATIONS), len(rows) + 1, 3), PADDING, np.int32)
+    for layer, step in enumerate(DILATIONS):
+        windows[layer, 1:, 0] = (own - step) * (before >= step)
+        windows[layer, 1:, 1] = own
+        windows[layer, 1:, 2] = (own + step) * (after >= step)
+    return {"features": np.concatenate([np.zeros((1, 3), np.int32), rows]), "windows": windows}
+
+
+@lru_cache(maxsize=4)
+def _open(graph: bytes) -> tuple[Any, np.ndarray]:
+    """A session, and the Kind of each of its labels."""
+    library = onnxruntime()
+    options = library.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False
+    session = library.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    labels = session.get_modelmeta().custom_metadata_map["labels"].split()
+    return session, np.array([Kind[label] for label in labels], np.int8)
+
+
+def tag(graph: bytes, characters: Characters) -> tuple[np.ndarray, np.ndarray]:
+    """Where each span starts, and its kind."""
+    session, kinds = _open(graph)
+    rows = features(characters)
+    digit = characters.between("0", "9")
+    may_start = ~(digit & np.roll(digit, 1))
+    is_start = characters.before == 0
+    # Calls end between addresses.
+    firsts = np.flatnonzero(is_start)
+    bounds = [*firsts[np.unique(firsts // _CHARACTERS_A_CALL, return_index=True)[1]], len(characters)]
+    labels = [np.zeros(0, np.int64)]
+    for own in map(slice, bounds, bounds[1:]):
+        inputs = network_inputs(rows[own], characters.before[own], characters.after[own])
+        start_scores, kind_scores = session.run(None, inputs)
+        is_start[own] |= (start_scores > 0) & may_start[own]
+        # The characters of a span vote on its kind.
+        labels.append(np.add.reduceat(kind_scores, np.flatnonzero(is_start[own])).argmax(1))
+    return np.flatnonzero(is_start), kinds[np.concatenate(labels)]

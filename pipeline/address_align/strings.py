@@ -1,0 +1,87 @@
+"""Small operations on whole Arrow columns of text."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+from zlib import crc32
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+# Arrow converts a Python string anew in each call, which costs a small batch more than the call itself.
+EMPTY = pa.scalar("")
+SPACE = pa.scalar(" ")
+DASH = pa.scalar("-")
+NEWLINE = pa.scalar("\n")
+_ARROW_TYPES = {str: pa.string(), int: pa.int32(), bool: pa.bool_()}
+
+
+def whole(column: Column) -> pa.Array:
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def flags(column: Column) -> np.ndarray:
+    return column.to_numpy(zero_copy_only=False)
+
+
+def is_given(column: Column) -> np.ndarray:
+    return pc.binary_length(column).to_numpy() > 0
+
+
+def contains(column: Column, text: str) -> np.ndarray:
+    return flags(pc.match_substring(column, text))
+
+
+def texts_matching(texts: list[str], pattern: str) -> np.ndarray:
+    """Where the RE2 pattern is found. It lets the few texts that need Python's slower search be picked out."""
+    return flags(pc.match_substring_regex(pa.array(texts, pa.string()), pattern))
+
+
+def only_where(condition: np.ndarray, column: Column | pa.Scalar) -> Column:
+    """The column, with the empty text where the condition fails."""
+    return pc.if_else(pa.array(condition), column, EMPTY)
+
+
+def joined(*columns: Column, separator: pa.Scalar = EMPTY) -> Column:
+    return pc.binary_join_element_wise(*columns, separator)
+
+
+def spaced(*columns: Column) -> Column:
+    return pc.ascii_trim_whitespace(joined(*columns, separator=SPACE))
+
+
+def map_distinct(function: Callable[[str], Any], column: Column, kind: pa.DataType | None = None) -> pa.Array:
+    """Apply `function` once to each distinct text. Its results are text, unless `kind` says otherwise."""
+    encoded = whole(column).dictionary_encode()
+    results = list(map(function, encoded.dictionary.to_numpy(zero_copy_only=False)))
+    return pa.array(results, kind or pa.string()).take(encoded.indices)
+
+
+def map_to_columns(function: Callable[[str], Any], column: Column, fields: Any) -> dict[str, pa.Array]:
+    """As `map_distinct`, for a function that returns the NamedTuple `fields`: a column for each field."""
+    struct = pa.struct([(name, _ARROW_TYPES[kind]) for name, kind in fields.__annotations__.items()])
+    return dict(zip(fields._fields, map_distinct(function, column, struct).flatten(), strict=True))
+
+
+def holds_for(test: Callable[[str], object], column: Column) -> np.ndarray:
+    """Where `test` is true. It is asked once for each distinct text."""
+    encoded = whole(column).dictionary_encode()
+    results = [bool(test(text)) for text in encoded.dictionary.to_numpy(zero_copy_only=False)]
+    return np.array(results, bool)[encoded.indices.to_numpy()]
+
+
+def join_by_row(values: pa.Array, rows: np.ndarray, count: int, separator: pa.Scalar = SPACE) -> pa.Array:
+    """For each of `count` rows, its values in one text. `rows` ascends."""
+    if not len(rows):
+        return pa.repeat(EMPTY, count)
+    offsets = np.zeros(count + 1, np.int32)
+    np.cumsum(np.bincount(rows, minlength=count), out=offsets[1:])
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, values), separator)
+
+
+def short_hashes(column: Column) -> np.ndarray:
+    """32 bits for each text, and 0 for the empty one. They are for groups, where a collision only joins two."""
+    encoded = whole(column).dictionary_encode()
+    hashes = np.fromiter(map(crc32, encoded.dictionary.cast(pa.binary()).to_numpy(zero_copy_only=False)), np.uint32)
+    return hashes.view(np.int32)[encoded.indices.to_numpy()]
