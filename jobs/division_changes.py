@@ -59,7 +59,7 @@ class Changes:
     def histories(self, city_code: Callable[[int, str], int | None]) -> pa.Table:
         """The fields of `gazetteer.History`. `city_code` finds a city by a county's code and the city's name."""
         kin: dict[int, set[int]] = defaultdict(set)
-        former_cities: dict[int, set[int]] = defaultdict(set)
+        former_cities: dict[int, set[int | None]] = defaultdict(set)
         outlying: set[int] = set()
         for period in self.periods:
             codes = self.today(period)

@@ -13,6 +13,7 @@ from address_align.matching.rules import Rule, forbids_same
 from address_align.scoring.screen import Screen
 
 _NEAR_MISS = 0.9  # Pairs this alike are kept as evidence even when a rule parts them.
+_NO_NEAR_MISS = (Rule.OTHER_CITY, Rule.OTHER_DOOR)  # Nobody doubts these, and a tower has very many doors.
 _ALIKE_TEXT = 0.6  # of the shorter address, found in the longer
 _READ_FROM_NAMES = (Rule.OTHER_PHASE, Rule.OTHER_BUILDING, Rule.OTHER_NAME, Rule.OTHER_PLACE, Rule.NOTHING_SHARED)
 
@@ -44,7 +45,7 @@ def screened_pairs(routed: pa.Table, search: Search, screen: Screen, gpu: Any = 
     pairs, similarity, end_alike = pairs.only(tied), similarity[tied], end_alike[tied]
 
     rules = _excused(pairs, end_alike, screen.rules(pairs))
-    near_miss = (similarity >= _NEAR_MISS) & (rules != Rule.OTHER_CITY)
+    near_miss = (similarity >= _NEAR_MISS) & ~np.isin(rules, _NO_NEAR_MISS)
     kept = ~forbids_same(rules) | near_miss
     pairs = pairs.only(kept)
 
@@ -55,5 +56,6 @@ def screened_pairs(routed: pa.Table, search: Search, screen: Screen, gpu: Any = 
 
 
 def distinct_pairs(pairs: pa.Table) -> pa.Table:
-    """Two addresses that share several shards are found in each."""
-    return pairs.take(first_of_each(pairs["a"].to_numpy() << 32 | pairs["b"].to_numpy()))
+    """Two addresses that share several shards are found in each. The highest similarity stays."""
+    codes = pairs["a"].to_numpy() << 32 | pairs["b"].to_numpy()
+    return pairs.take(first_of_each(codes, -pairs["similarity"].to_numpy()))

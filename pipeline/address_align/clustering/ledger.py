@@ -128,11 +128,10 @@ def _recognise(ledger: Ledger, taken: np.ndarray, heir: np.ndarray, likeness: Li
     taken[entity[mutual]] = ids[mutual]
 
 
-def _unused(seeds: np.ndarray, used: np.ndarray) -> np.ndarray:
-    used, ids = np.sort(used), seeds.copy()
-    while (clash := find(used, ids) >= 0).any():
-        ids[clash] = mix(ids[clash])
-    return ids
+def _unused(seeds: np.ndarray, ledger: Ledger) -> np.ndarray:
+    """A seed that is already an id is mixed with this run's number, which no earlier id was made with."""
+    run = np.full(len(seeds), ledger.born.max(initial=-1) + 1)
+    return np.where(find(np.sort(ledger.id), seeds) >= 0, mix(seeds, run), seeds)
 
 
 def carry_ids(ledger: Ledger, tonight: Tonight, likeness: Likeness) -> tuple[np.ndarray, Ledger, Changes]:
@@ -158,7 +157,7 @@ def carry_ids(ledger: Ledger, tonight: Tonight, likeness: Likeness) -> tuple[np.
     live, text = np.zeros(len(current), bool), grown(ledger.text, NO_TEXT)
     live[taken], text[taken] = True, tonight.text
     after = Ledger(
-        grown(ledger.id, _unused(tonight.seed[new], ledger.id)),
+        grown(ledger.id, _unused(tonight.seed[new], ledger)),
         grown(ledger.born, ledger.born.max(initial=-1) + 1),
         current,
         live,

@@ -26,7 +26,10 @@ _MISREAD = r"^(0\d+|-?\d{12,}|\d+[Ee][-+]?\d+|\d{1,2}[-/]\d{1,4}([-/]\d{1,4})?)$
 
 def check_size(kind: str | None, rows: int, columns: int) -> None:
     if kind == "xlsx" and (rows > _MOST_ROWS or columns > _MOST_COLUMNS):
-        raise InputError(f"A sheet holds {_MOST_ROWS:,} rows of {_MOST_COLUMNS:,} columns. Ask for csv instead.")
+        raise InputError(
+            f"A sheet holds {_MOST_ROWS:,} rows of {_MOST_COLUMNS:,} columns. "
+            "Pass --output-format csv, or give align parse a .csv output."
+        )
 
 
 def _text(column: pa.Array) -> pa.Array:
