@@ -33,7 +33,8 @@ def test_each_missed_pair_is_traced_to_its_stage(tmp_path):
 
 def test_a_truth_column_shows_what_blocking_loses(tmp_path, sample):
     found, _ = evaluated(tmp_path, sample, truth_column="true_building", level="building", blocker="simhash")
-    assert found.lost["blocking"] > 20 and sum(found.lost.values()) == found.missed == len(found.errors)
+    assert found.lost["blocking"] > 20 and sum(found.lost.values()) == found.missed
+    assert len(found.errors) == found.missed + found.wrong
     assert found.quality["pairwise"].recall < found.quality["B-cubed"].recall < 1
 
 

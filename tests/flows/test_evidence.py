@@ -9,7 +9,7 @@ import pytest
 
 from address_align import compare, dedupe, link
 
-CHARACTERS = "翠柏云溪锦澜瑞枫星河望月清泉嘉禾远帆晴川松涛兰亭景泰荣华康乐"
+CHARACTERS = "翠柏云溪锦澜瑞枫星河望月清泉嘉德远帆博川松涛铭亭卓泰荣华康乐"  # No two sound alike.
 
 
 def names(count, size, seed=0):

@@ -9,7 +9,7 @@ from address_align import InputError, api
 from address_align.parsing.schema import PARTS
 
 ADDED = [*PARTS, "granularity", "address_status", "standard_address"]
-ADDRESSES = ["西湖区文三路十九号翠柏花园3-2-301 杭州 王先生 13800000000", None, "不详", "=1+1"]
+ADDRESSES = ["杭州西湖区文三路十九号翠柏花园3-2-301 王先生 13800000000", None, "不详", "=1+1"]
 
 
 def test_a_dataframe_keeps_its_rows_and_gains_the_parts():

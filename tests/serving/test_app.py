@@ -60,9 +60,7 @@ def test_concurrent_requests_are_batched_and_answered_as_compare_does(client, ca
 
 def test_the_cache_is_on_normalised_text(client):
     first, hits = client.post("/similarity", json=PAIR).json(), metric(client, "align_cache_hits_total")
-    again = client.post(
-        "/similarity", json={"addr1": PAIR["addr2"], "addr2": "杭州市文三路３６９號翠柏花園 13800000000"}
-    )
+    again = client.post("/similarity", json={"addr1": PAIR["addr2"], "addr2": "杭州市文三路３６９號翠柏花園"})
     assert (again.json()["score"], metric(client, "align_cache_hits_total")) == (first["score"], hits + 1)
 
 

@@ -164,10 +164,7 @@ def _other_name(pairs: Pairs) -> np.ndarray:
 
 
 def _one_city_and_county(pairs: Pairs) -> np.ndarray:
-    """温州市黎明西路25号 is in the city itself, and not in its county 乐清市."""
-    counties, districts = pairs.sides("county_code"), pairs.sides("is_district")
-    in_a_county = ((counties[0] != 0) & ~districts[0]) | ((counties[1] != 0) & ~districts[1])
-    return pairs.both("cities") & (pairs.equal("county_code") | (pairs.one_side("county_code") & ~in_a_county))
+    return pairs.both("cities") & ~pairs.differ("county_code")
 
 
 def _same_parts(pairs: Pairs) -> np.ndarray:

@@ -56,6 +56,7 @@ class Variations:
             (2, "related", self.tenant_of_site),
             (3, "related", self.other_tenant),
             (3, "related", self.beside),
+            (1.5, "related", self.beside_a_landmark),
             (3, "related", self.annex),
             (4, "related", self.sibling_name),
             (2.5, "related", self.other_court),
@@ -65,6 +66,7 @@ class Variations:
             (6, "different", self.look_alike),
             (3, "different", self.look_alike_elsewhere),
             (3, "different", self.other_estate_same_door),
+            (1, "different", self.other_branch),
             (1, "different", self.other_house),
             (2, "different", self.other_road),
             (2, "different", self.namesake_in_other_district),
@@ -254,6 +256,13 @@ class Variations:
         near = self._sometimes_without_street(site.without(Kind.NUMBER)).plus(self._listed(Kind.BEARING, "bearings"))
         return self._sometimes_without_street(site), near
 
+    def beside_a_landmark(self, address: Written) -> Pair:
+        """邮局对面 is not the post office."""
+        name = self.names.invented(self.random.choice((0, 2, 2))) + self.random.choice(WORDS["landmarks"])
+        site = address.only(*_REGION, Kind.ROAD).plus((Kind.PLACE, name))
+        near = site.plus(self._listed(Kind.BEARING, "bearings"))
+        return self._sometimes_without_street(site), near
+
     def annex(self, address: Written) -> Pair:
         if not address.has_name:
             return None
@@ -311,6 +320,13 @@ class Variations:
         flat = self._sometimes_without_street(flat)
         change = self.random.choice((self.names.look_alike, lambda _: self._any(Kind.PLACE)))
         return flat, self._changed(flat, (Kind.PLACE,), change)
+
+    def other_branch(self, address: Written) -> Pair:
+        """A chain has a shop on many streets."""
+        if not address.has_house:
+            return None
+        shop = address.only(Kind.DIVISION, *_STREET).plus(self._listed(Kind.TENANT, "chains"))
+        return shop, self._moved(shop)
 
     def other_house(self, address: Written) -> Pair:
         other = self._changed(address.without(*NAMES), (Kind.NUMBER,), self.names.renumbered)
