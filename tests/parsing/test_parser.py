@@ -179,3 +179,11 @@ def test_a_parse_does_not_depend_on_its_batch(model, texts):
 )
 def test_the_standard_address_fills_in_only_what_is_certain(read, text, standard):
     assert read(text)["standard_address"] == standard
+
+
+def test_a_door_of_three_codes_starts_with_its_building(read):
+    assert read("武汉市武昌区清波昌溪广场16-3-904")["building"] == "16"
+
+
+def test_a_city_beside_a_recipient_is_kept(read):
+    assert read("西湖区文三路19号3-2-301 杭州 王先生 13800000000")["address"].endswith("杭州")

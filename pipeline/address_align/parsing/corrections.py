@@ -225,6 +225,7 @@ _CORRECTIONS = (
     _names_indoors_are_tenants,
     _without_repeats,
     _codes_of_one_kind_are_one,
+    _buildings_are_split_off,  # again, since the tagger may have cut 16-3-904 into two rooms
 )
 
 

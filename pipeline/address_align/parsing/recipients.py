@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from address_align.parsing.contacts import CONTACT
+from address_align.parsing.gazetteer import CITY, readings
 from address_align.parsing.kinds import Kind
 from address_align.parsing.spans import Spans
 from address_align.parsing.words import any_of
@@ -22,11 +23,15 @@ def _stands_apart(before: str, after: str) -> bool:
     return before[-1:] in _SEPARATORS and after[:1] in _SEPARATORS
 
 
+def _is_a_city(text: str) -> bool:
+    return any(division.level == CITY for division in readings().get(text, ()))
+
+
 def _is_private(kind: int, text: str, before: str, after: str) -> bool:
     """Removing part of an address is worse than leaving a name, so the tagger's word needs a second sign."""
     if kind == Kind.NOTE:
         return bool(_NOTE_CUE.search(text)) and not _DOOR.search(text)
-    if kind != Kind.PERSON or any(map(str.isdigit, text)):
+    if kind != Kind.PERSON or any(map(str.isdigit, text)) or _is_a_city(text):
         return False
     return _stands_apart(before, after) or bool(_PERSON_CUE.search(before + text + after))
 
