@@ -30,17 +30,17 @@ from address_align.training.storage import load_network, save_network
 
 # How often a pair of each source is drawn in an epoch.
 CHANCES = {
-    "ccks": 2, "ccks_more": 1, "ccks_unlabelled": 1.2, "shenzhen": 1, "doors": 4, "doors_unlabelled": 1.5,
+    "ccks": 3, "ccks_more": 2, "ccks_unlabelled": 2.5, "shenzhen": 1, "doors": 4, "doors_unlabelled": 1.5,
     "companies": 0.3, "generated": 0.7, "estates": 0.25,
 }  # fmt: skip
-EPOCHS = 12
+EPOCHS = 16
 BATCH = 512
 MOST_TELLING = 40  # characters of a pair that are kept
 TREE_CHARACTERS = 1200
 # A CCKS query comes with five candidates, so `same` is rarer there than among a table's candidates.
 CCKS_SAME_ODDS = 1.7
 # Half of the labelled doors are twins, which is more than among a table's candidates.
-DOORS_SAME_ODDS = 0.3
+DOORS_SAME_ODDS = 0.27
 TREES = {"learning_rate": 0.04, "feature_fraction": 0.2, "max_bin": 63, "verbose": -1, "deterministic": True}
 
 
