@@ -12,7 +12,7 @@ $(READY): pyproject.toml constraints.txt
 	touch $@
 
 demo: $(READY)
-	$(BIN)/align run --input data/samples/addresses.parquet --id-column id
+	$(BIN)/align run --input data/samples/addresses.parquet --id-column id --engine ray
 
 test: $(READY)
 	$(BIN)/python -m pytest

@@ -22,9 +22,9 @@ from first_release import first_release
 from make_sample import sample
 
 from address_align import AlignError
+from address_align.inputs.columns import AddressColumns
+from address_align.inputs.files import from_path
 from address_align.settings import Settings, load_settings
-from address_align.tables.columns import AddressColumns
-from address_align.tables.files import from_path
 
 SECTIONS = ("stages", "parsing", "blockers", "ladder", "serve")
 _SIDES = ["address_a", "address_b"]

@@ -1,4 +1,4 @@
-"""A run on a Ray cluster, after a check that every node has this code and sees the input.
+"""A run on a Ray cluster, after a check that every worker node so far has this code and sees the input.
 
     python jobs/cluster.py --input s3://bucket/orders --output s3://bucket/aligned/2026-01-31 --config conf/cluster.toml
     python jobs/cluster.py --rehearse 2 --input data/samples/addresses.parquet
@@ -12,19 +12,21 @@ from contextlib import ExitStack
 
 from address_align import AlignError, cli
 from address_align.fingerprints import code_fingerprint
-from address_align.flows.runtime import ensure_ray, loopback_cluster
-from address_align.tables.folder import glob_base
-from address_align.tables.location import Location
+from address_align.flows.runtime import cluster_address, ensure_ray, loopback_cluster
+from address_align.location import Location, glob_base
 
 
 def check_nodes(file: Location) -> None:
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+    from address_align.flows.ray_settings import count_of, wait_for_worker
+
     @ray.remote(num_cpus=0)
     def look() -> tuple[str, bool]:
         return code_fingerprint(), file.exists()
 
+    wait_for_worker()
     nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
     for node in nodes:
         there = look.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False))
@@ -36,18 +38,18 @@ def check_nodes(file: Location) -> None:
             raise AlignError(f"{node['NodeManagerHostname']} lacks this version of address-align. Install it there.")
         if not sees_input:
             raise AlignError(f"{node['NodeManagerHostname']} cannot see {file}. Use S3, or mount it on every node.")
-    print(f"{len(nodes)} nodes with {ray.cluster_resources()['CPU']:.0f} cores are ready.", flush=True)
+    print(f"{len(nodes)} nodes with {count_of('CPU')} cores are ready.", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--input", required=True)
-    parser.add_argument("--ray-address", default="auto", help="default: the cluster of this node")
+    parser.add_argument("--ray-address", help="default: RAY_ADDRESS, or else the cluster of this node")
     parser.add_argument("--rehearse", type=int, metavar="NODES", help="start that many nodes on this machine instead")
     options, flags = parser.parse_known_args()
     data = glob_base(Location.of(options.input))
     with ExitStack() as stack:
-        address = options.ray_address
+        address = cluster_address(options.ray_address) or "auto"
         if options.rehearse:
             address = stack.enter_context(loopback_cluster(options.rehearse)).address
         ensure_ray(address, None)

@@ -11,7 +11,7 @@ import random
 import pandas as pd
 from make_sample import sample
 
-from address_align.scoring.model import Model
+from address_align.matching.model import Model
 
 RARE_SURNAMES = [
     *"仇佘冼邝逄郗訾芮胥阚宓蔺谌缑禚笪岑粟覃亓仝邸栾郜嵇茹綦逯隋臧",

@@ -15,10 +15,10 @@ from datetime import date
 from pathlib import Path
 
 from address_align import AlignError
-from address_align.tables.folder import read_run
-from address_align.tables.location import Location
-from address_align.tables.locks import locked
-from address_align.tables.workspace import WORK
+from address_align.location import Location
+from address_align.store.folder import read_run
+from address_align.store.locks import locked
+from address_align.store.workspace import WORK
 
 _DATE = r"\d{4}-\d\d-\d\d"
 

@@ -19,11 +19,11 @@ import torch
 from first_release import first_release
 from training_pairs import Sources
 
+from address_align.inputs.labels import allowed_relations
 from address_align.matching.evidence import evidence_names
+from address_align.matching.model import BUNDLED, Model, read_manifest
 from address_align.matching.rules import Rule
 from address_align.parsing.parser import Parser
-from address_align.scoring.model import BUNDLED, Model, read_manifest
-from address_align.tables.labels import allowed_relations
 from address_align.training.fitting import Examples, pair_loss
 from address_align.training.network import TALLY_COUNT, CrossEncoder, EvidenceHead, tallies, telling_characters
 from address_align.training.storage import load_network, save_network

@@ -7,19 +7,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from address_align.stages.blocking.collapse import parse_texts
 
 from address_align.arrays import as_column
-from address_align.blocking.candidates import Search, routed_among
-from address_align.blocking.collapse import parse_texts
-from address_align.blocking.pairs import distinct_pairs, screened_pairs
+from address_align.matching.decision import needs_model
 from address_align.matching.evidence import evidence_names
 from address_align.matching.pairs import Pairs, Traits
 from address_align.matching.rules import Rule
+from address_align.matching.screen import Screen
 from address_align.matching.term_counts import SPREAD, count_spread
 from address_align.parsing.parser import BATCH_TEXTS, Parser
 from address_align.parsing.schema import MatchLevel
-from address_align.scoring.decision import needs_model
-from address_align.scoring.screen import Screen
+from address_align.stages.blocking.candidates import Search
+from address_align.stages.blocking.pairs import screened_pairs
+from address_align.stages.in_memory import routed_among
+from address_align.stages.score import distinct_pairs
 from address_align.training.latin_pairs import latin_pairs
 from address_align.training.variations import Variations
 from address_align.training.written import thinned
@@ -76,7 +78,7 @@ class Sources:
         """The pairs that blocking and the rules leave to the model."""
         routed = routed_among(addresses, self.parser, level)
         pairs = distinct_pairs(screened_pairs(routed, Search("faiss", neighbours=10), self._screen(level)))
-        return pairs.filter(pairs["rule"].to_numpy() == Rule.MODEL).drop_columns("similarity")
+        return pairs.filter(pairs["rule"].to_numpy() == Rule.MODEL)
 
     def _ccks(self, name: str) -> pd.DataFrame:
         frame = self._read(name)
@@ -130,7 +132,7 @@ class Sources:
             starts = range(number * COMPANY_STRETCH, len(addresses), 6 * COMPANY_STRETCH)
             for start in starts:
                 pairs = self._candidates(addresses.iloc[start : start + COMPANY_STRETCH].tolist(), level)
-                tables.append(pairs.drop_columns(["a", "b"]).append_column("label", pa.repeat("", len(pairs))))
+                tables.append(pairs.append_column("label", pa.repeat("", len(pairs))))
         return pa.concat_tables(tables)
 
     def generated(self) -> pa.Table:
@@ -145,8 +147,9 @@ class Sources:
     def _estates_of(self, city: pd.DataFrame, level: MatchLevel) -> pa.Table:
         text = city.city + (city.address + city.name).where(city.index % 3 > 0, city.name + " " + city.address)
         pairs = self._candidates(text.tolist(), level)
-        labels = _estate_labels(*(city.iloc[pairs[side].to_numpy()].reset_index(drop=True) for side in "ab"))
-        labelled = pairs.drop_columns(["a", "b"]).append_column("label", pa.array(labels, pa.string()))
+        sides = (city.iloc[pairs[name].to_numpy()].reset_index(drop=True) for name in ("text_hash_a", "text_hash_b"))
+        labels = _estate_labels(*sides)
+        labelled = pairs.append_column("label", pa.array(labels, pa.string()))
         return labelled.filter(labels != "")
 
     def estates(self) -> pa.Table:

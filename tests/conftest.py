@@ -7,13 +7,22 @@ import pytest
 from hypothesis import settings
 
 from address_align import dedupe
+from address_align.flows.runtime import is_running
+from address_align.matching.model import Model
 from address_align.parsing.schema import GRANULARITIES, STATUSES
-from address_align.scoring.model import Model
 
 ROOT = Path(__file__).parents[1]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def no_ray_left_running():
+    """A Ray that is running would take over the later modules' small tables."""
+    yield
+    if is_running():
+        sys.modules["ray"].shutdown()
 
 
 @pytest.fixture(scope="session")
@@ -100,8 +109,8 @@ def in_order():
 
 @pytest.fixture(scope="session")
 def usual(sample_path, tmp_path_factory):
-    """The sample's result from one uninterrupted run on one node."""
-    return dedupe(sample_path, output=tmp_path_factory.mktemp("usual"), id_column="id")
+    """The sample's result from one uninterrupted run in this process."""
+    return dedupe(sample_path, output=tmp_path_factory.mktemp("usual"), id_column="id", engine="local")
 
 
 @pytest.fixture(scope="session")

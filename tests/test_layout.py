@@ -1,27 +1,43 @@
-"""What each folder may import."""
+"""What each folder and each module at the package's root may import."""
 
 import ast
 
 import pytest
 
+# Each may import only those before it.
 ORDER = [
-    "parsing", "matching", "scoring", "blocking", "clustering", "linking", "tables", "report", "flows", "serving",
-    "evaluation", "training",
+    "errors", "arrays", "strings", "onnx_runtime", "fingerprints", "location", "settings", "summary",
+    "parsing", "matching", "stages", "inputs", "store", "report", "flows",
+    "comparison", "explanation", "result", "api", "serving", "evaluation", "training", "cli",
 ]  # fmt: skip
 HOMES = {"ray": "flows", "torch": "training", "transformers": "training", "fastapi": "serving"}
 
 
-def imports(folder):
-    for node in (
-        node for file in folder.glob("*.py") for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
-    ):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            yield from ((prefix + alias.name).removeprefix("address_align.").split(".")[0] for alias in node.names)
+@pytest.fixture
+def package(root):
+    return root / "pipeline/address_align"
 
 
-@pytest.mark.parametrize("folder", [".", *ORDER])
-def test_a_folder_imports_only_those_before_it_and_its_own_libraries(root, folder):
-    later = ORDER[ORDER.index(folder) + 1 :] if folder in ORDER else []
-    found = set(imports(root / "pipeline/address_align" / folder))
-    assert found and {name for name in found if name in later or HOMES.get(name, folder) != folder} == set()
+def imports(package, name):
+    """The libraries, and the names in ORDER, that it imports anywhere."""
+    files = (package / name).rglob("*.py") if (package / name).is_dir() else [package / f"{name}.py"]
+    for file in files:
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                yield from ((prefix + alias.name).removeprefix("address_align.").split(".")[0] for alias in node.names)
+
+
+def test_the_order_is_complete(package):
+    found = {path.relative_to(package).parts[0].removesuffix(".py") for path in package.rglob("*.py")}
+    assert found == {*ORDER, "__init__"}
+
+
+@pytest.mark.parametrize("name", ORDER)
+def test_imports_go_one_way_and_libraries_stay_at_home(package, name):
+    later = ORDER[ORDER.index(name) + 1 :]
+    assert {other for other in imports(package, name) if other in later or HOMES.get(other, name) != name} == set()
+
+
+def test_stages_touch_no_files(package):
+    assert not {"location", "pathlib"} & set(imports(package, "stages"))

@@ -14,8 +14,8 @@ import address_align
 from address_align import LinkResult, Result, compare, dedupe, link
 from address_align.api import write_report
 from address_align.cli import align
-from address_align.scoring.encoding import Encoded
-from address_align.scoring.model import Model
+from address_align.matching.encoding import Encoded
+from address_align.matching.model import Model
 from address_align.settings import load_settings
 from address_align.training.storage import load_network
 

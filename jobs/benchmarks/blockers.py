@@ -8,13 +8,14 @@ import pyarrow as pa
 
 from address_align import AlignError
 from address_align.arrays import pair_codes
-from address_align.blocking.candidates import Candidates, Search, find_candidates, routed_among
-from address_align.blocking.nearest import gpu_resources
-from address_align.blocking.pairs import have_a_tie
+from address_align.matching.decision import SAME, Scorer
+from address_align.matching.model import Model
 from address_align.matching.rules import Rule, forbids_same
-from address_align.scoring.decision import SAME, Scorer
-from address_align.scoring.model import Model
 from address_align.settings import Settings
+from address_align.stages.blocking.candidates import Candidates, Search, find_candidates
+from address_align.stages.blocking.nearest import gpu_resources
+from address_align.stages.blocking.pairs import have_a_tie
+from address_align.stages.in_memory import routed_among
 
 _MOST_ROWS = 30_000
 
@@ -27,7 +28,7 @@ class Judged(NamedTuple):
 
 
 def _codes(found: Candidates) -> np.ndarray:
-    numbers = found.pairs.traits.places["text_number"].to_numpy()
+    numbers = found.pairs.traits.places["text_hash"].to_numpy()
     return pair_codes(numbers[found.pairs.a], numbers[found.pairs.b])
 
 

@@ -15,11 +15,11 @@ import pyarrow as pa
 import torch
 import transformers
 
-from address_align.scoring.decision import SAME
-from address_align.scoring.encoding import Encoded
-from address_align.scoring.model import Model
-from address_align.scoring.predictor import Predictor
-from address_align.scoring.session import Runtime, onnxruntime, open_session, providers
+from address_align.matching.decision import SAME
+from address_align.matching.encoding import Encoded
+from address_align.matching.model import Model
+from address_align.matching.predictor import Predictor
+from address_align.matching.session import Runtime, onnxruntime, open_session, providers
 from address_align.settings import Settings
 from address_align.training.storage import load_network
 

@@ -18,19 +18,25 @@ _PARTITION, _BATCH = 50_000, 2_000  # as in `align run`
 _STEPS = {"parts": "the parts alone", "stage": "the parts and the keys for matching"}
 
 
-def _step(release: str, step: str) -> Callable[[list[str]], object]:
-    parse_texts = importlib.import_module("address_align.blocking.collapse").parse_texts
-    if release == "first" and step == "parts":
+def _first_step(step: str) -> Callable[[list[str]], object]:
+    if step == "parts":
         parse = importlib.import_module("address_align.address.parser").parse
         return lambda texts: list(map(parse, texts))
-    if release == "first":
-        return lambda texts: parse_texts(np.arange(len(texts)), pa.array(texts), "door")
-    parser = importlib.import_module("address_align.scoring.model").Model.load().parser
-    return parser if step == "parts" else lambda texts: parse_texts(np.arange(len(texts)), texts, parser, "door")
+    parse_texts = importlib.import_module("address_align.blocking.collapse").parse_texts
+    return lambda texts: parse_texts(np.arange(len(texts)), pa.array(texts), "door")
+
+
+def _current_step(step: str) -> Callable[[list[str]], object]:
+    from address_align.matching.model import Model
+    from address_align.stages.parse import parse_batch
+
+    parser = Model.load().parser
+    return parser if step == "parts" else lambda texts: parse_batch(np.arange(len(texts)), texts, parser, "door")
 
 
 def _cpu_seconds(path: str, release: str, step: str) -> float:
-    texts, parse = pq.read_table(path)["address"].to_pylist(), _step(release, step)
+    texts = pq.read_table(path)["address"].to_pylist()
+    parse = _first_step(step) if release == "first" else _current_step(step)
     partitions = [sorted(texts[start : start + _PARTITION]) for start in range(0, len(texts), _PARTITION)]
     gc.disable()
     started = time.process_time()

@@ -82,11 +82,6 @@ def find(ascending: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.where(ascending[places] == wanted, places, -1)
 
 
-def rows_by_group(groups: np.ndarray, count: int) -> list[np.ndarray]:
-    """The rows of group 0, of group 1 and so on, each in their order."""
-    return np.split(np.argsort(groups, kind="stable"), np.bincount(groups, minlength=count).cumsum()[:-1])
-
-
 def spans(starts: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every index of the ranges that start at `starts`, after the number of its range."""
     owner = np.repeat(np.arange(len(sizes)), sizes)
@@ -99,4 +94,8 @@ def as_column(values: np.ndarray) -> pa.Array:
 
 
 def as_matrix(column: pa.ChunkedArray) -> np.ndarray:
-    return column.combine_chunks().flatten().to_numpy().reshape(len(column), column.type.list_size)
+    """From a column of lists that all have one size."""
+    values = column.combine_chunks().flatten().to_numpy()
+    if pa.types.is_fixed_size_list(column.type):
+        return values.reshape(len(column), column.type.list_size)
+    return values.reshape(len(column), len(values) // max(len(column), 1))

@@ -58,6 +58,11 @@ _OPTIONS = {
     "ray_address": click.option(
         "--ray-address", metavar="ADDRESS", help="Join this Ray cluster instead of starting one."
     ),
+    "engine": click.option(
+        "--engine",
+        type=click.Choice(["auto", "local", "ray"]),
+        help="auto runs a small table in this process, and any other on Ray Data.  [default: auto]",
+    ),
     "column_prefix": click.option("--column-prefix", metavar="TEXT", help="Goes before the name of each added column."),
     "config": click.option("--config", metavar="FILE", help="A TOML file of settings. Flags win over it."),
 }
@@ -66,6 +71,7 @@ _EXTRAS = {
     "serve": ("fastapi", "uvicorn", "cachetools", "prometheus_client"),
 }
 _READING = ("encoding", "sheet")
+_RUNNING = ("engine", "ray_address")
 _DECISION = ("level", "threshold", "model", "weights")
 
 
@@ -105,7 +111,7 @@ def align() -> None:
 @click.option("--previous", metavar="DIR", help="The result whose ids go on.  [default: the one in --output]")
 @click.option("--fresh", is_flag=True, default=None, help="Start with new ids.")
 @click.option("--overrides", metavar="FILE", help="Pairs that a person has ruled on: columns a, b and relation.")
-@_options("blocker", *_DECISION, "device", "ray_address", "column_prefix", "output_format", *_READING, "config")
+@_options("blocker", *_DECISION, "device", *_RUNNING, "column_prefix", "output_format", *_READING, "config")
 def run(**flags: Any) -> None:
     """Give every row the id of the place that it names."""
     from address_align.api import dedupe
@@ -122,7 +128,7 @@ def run(**flags: Any) -> None:
 @click.option(
     "--accept", type=click.Choice(["same", "related"]), help="related also takes a containing place.  [default: same]"
 )
-@_options("blocker", *_DECISION, "device", "ray_address", "column_prefix", "output_format", *_READING, "config")
+@_options("blocker", *_DECISION, "device", *_RUNNING, "column_prefix", "output_format", *_READING, "config")
 def link(**flags: Any) -> None:
     """Give every row the best row of a reference table, or none."""
     from address_align.api import link
@@ -142,14 +148,14 @@ def report(result: str) -> None:
 @align.command()
 @_options("input")
 @click.option("--output", metavar="FILE", help="The Parquet file to write.")
-@_options("a_column", "b_column", *_DECISION, "device", "ray_address", "column_prefix", *_READING, "config")
+@_options("a_column", "b_column", *_DECISION, "device", *_RUNNING, "column_prefix", *_READING, "config")
 def score(config: str | None, **flags: Any) -> None:
     """Add a score and a relation to each pair of addresses."""
-    from address_align.api import score_file
+    from address_align.flows.commands import run_score
     from address_align.settings import load_settings
 
     settings = load_settings(config, **flags)
-    counts = _quietly(score_file, settings)
+    counts = _quietly(run_score, settings)
     relations = ", ".join(f"{count:,} {relation}" for relation, count in counts.items())
     click.echo(f"{sum(counts.values()):,} pairs ({relations}) written to {settings.output}")
 
@@ -157,7 +163,7 @@ def score(config: str | None, **flags: Any) -> None:
 @align.command()
 @_options("input")
 @click.option("--output", metavar="FILE", help="The Parquet, CSV or xlsx file to write.")
-@_options("address_column", "level", "model", "ray_address", "column_prefix", *_READING, "config")
+@_options("address_column", "level", "model", *_RUNNING, "column_prefix", *_READING, "config")
 def parse(config: str | None, **flags: Any) -> None:
     """Give every row the parts of its address, and a standard address."""
     from address_align.api import parse_file
@@ -197,7 +203,7 @@ def compare(addresses: tuple[str, str], **flags: Any) -> None:
 @click.option("--target-precision", type=float, metavar="P", help="Find the threshold that gives it.  [default: 0.95]")
 @click.option("--output", metavar="FILE", help="The Parquet file of errors.  [default: <input name>.errors.parquet]")
 @_options("address_column", "a_column", "b_column", "label_column", "blocker", *_DECISION)
-@_options("device", *_READING, "config")
+@_options("device", "engine", *_READING, "config")
 def evaluate(config: str | None, **flags: Any) -> None:
     """Measure a run against labels, and show where pairs were lost."""
     from address_align.evaluation.evaluate import evaluate

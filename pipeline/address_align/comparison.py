@@ -8,14 +8,14 @@ from typing import Any
 import pyarrow as pa
 
 from address_align.errors import InputError
+from address_align.matching.decision import RELATIONS, Scorer
 from address_align.matching.evidence import verdicts_by_part
+from address_align.matching.lexicon import Lexicon
+from address_align.matching.model import Model, read_manifest
 from address_align.matching.rules import REASONS, RULE_NAMES, Rule
 from address_align.parsing.names import distinctive
 from address_align.parsing.parser import Parser
 from address_align.parsing.schema import PARTS, STATUSES, MatchLevel
-from address_align.scoring.decision import RELATIONS, Scorer
-from address_align.scoring.lexicon import Lexicon
-from address_align.scoring.model import Model, read_manifest
 from address_align.settings import Settings, load_settings
 
 

@@ -13,15 +13,16 @@ import pyarrow as pa
 from address_align.comparison import compare_texts
 from address_align.errors import InputError
 from address_align.explanation import Explanation, explain
+from address_align.flows.commands import run_dedupe
+from address_align.inputs.columns import AddressColumns
+from address_align.inputs.parquet import open_parquet
+from address_align.inputs.source import Source, stamp
+from address_align.location import Location
 from address_align.report.facts import doubt
 from address_align.settings import load_settings
+from address_align.store.folder import read_run
+from address_align.store.schemas import FIRST_RECORD_COLUMNS, LINK_COLUMNS
 from address_align.summary import summary
-from address_align.tables.columns import AddressColumns
-from address_align.tables.folder import read_run
-from address_align.tables.location import Location
-from address_align.tables.parquet import open_parquet
-from address_align.tables.results import FIRST_RECORD_COLUMNS, LINK_COLUMNS
-from address_align.tables.source import Source, stamp
 
 
 class _Folder:
@@ -78,7 +79,7 @@ class Result(_Folder):
 
     @property
     def _added(self) -> list[str]:
-        return self.run.get("added_columns", list(FIRST_RECORD_COLUMNS))
+        return self.run.get("added_columns", FIRST_RECORD_COLUMNS)
 
     @cached_property
     def records(self) -> pd.DataFrame:
@@ -137,15 +138,16 @@ class Result(_Folder):
 
     def with_threshold(self, threshold: float, output: str | Path | None = None) -> "Result":
         """Another result, with this one's parses, scores and ids. This one stays as it is."""
-        from address_align.api import dedupe
-
         changed = {"threshold": threshold, "output": output, "previous": self.path, "fresh": False}
-        settings = self.run["settings"] | changed | ({} if self._overrides is None else {"overrides": self._overrides})
-        if self._frame is not None:
-            return dedupe(self._frame, **settings)
+        settings = load_settings(**self.run["settings"] | changed)
+        data = self._input_rows() if self._frame is None else self._frame
+        return Result._of(run_dedupe(data, settings, self._overrides), data, self._overrides)
+
+    def _input_rows(self) -> Source:
+        """The records without the columns that the run added."""
         files = sorted((self._location.at(file.path) for file in (self._location / "records").entries()), key=str)
-        rows = open_parquet(files, [{}] * len(files), leave_out=list(map(self._named, self._added)))
-        return dedupe(Source(settings["input"], *rows, files, list(map(stamp, files))), **settings)
+        schema, pieces = open_parquet(files, [{}] * len(files), leave_out=list(map(self._named, self._added)))
+        return Source(self.run["settings"]["input"], schema, pieces, files, list(map(stamp, files)))
 
 
 class LinkResult(_Folder):
@@ -156,4 +158,4 @@ class LinkResult(_Folder):
     @cached_property
     def links(self) -> pd.DataFrame:
         """Each input row, with reference_id, link_score and link_relation."""
-        return self._rows("links", list(LINK_COLUMNS))
+        return self._rows("links", LINK_COLUMNS)

@@ -12,7 +12,7 @@ from address_align.errors import InputError
 _OF_RUN_AND_LINK = {
     "input", "output", "encoding", "sheet", "output_format", "address_column", "id_column", "column_prefix", "level",
     "threshold", "merge_equal_vague", "blocker", "neighbours", "model", "weights", "device", "batch_size",
-    "actors_per_gpu", "gpu_memory_gib", "tensorrt_cache", "workers", "partition_rows", "ray_address",
+    "actors_per_gpu", "gpu_memory_gib", "tensorrt_cache", "workers", "partition_rows", "ray_address", "engine",
 }  # fmt: skip
 READ_BY = {
     "run": _OF_RUN_AND_LINK | {"previous", "fresh", "overrides"},
@@ -28,6 +28,7 @@ READ_BY = {
         "model",
         "workers",
         "ray_address",
+        "engine",
     },
 }
 
@@ -69,6 +70,7 @@ class Settings(BaseModel):
     workers: int | None = Field(default=None, ge=1)
     partition_rows: int = Field(default=50_000, ge=10)
     ray_address: str | None = None
+    engine: Literal["auto", "local", "ray"] = "auto"
     a_column: str = "a"
     b_column: str = "b"
     label_column: str | None = None
@@ -127,6 +129,15 @@ def _explain(problem: Any) -> str:
     return f"Unknown setting {key!r} ({mend})"
 
 
+def settings_of(command: str, config: str | Path | None, given: dict[str, Any]) -> Settings:
+    """A config file may serve several commands, but a keyword that would do nothing is a mistake."""
+    settings = load_settings(config, **given)
+    read = READ_BY[command] | {"format_version"}
+    if unread := [key for key, value in given.items() if value is not None and key not in read]:
+        raise InputError(f"The setting {unread[0]} is for another command than align {command}. Leave it out.")
+    return settings
+
+
 def load_settings(config: str | Path | None = None, /, **given: Any) -> Settings:
     """The config file's settings, overruled by those given. None means not given."""
     values = {}
@@ -146,4 +157,6 @@ def load_settings(config: str | Path | None = None, /, **given: Any) -> Settings
     settings = _validated(values | given, "")
     if settings.fresh and settings.previous is not None:
         raise InputError("--previous carries ids on, and --fresh starts new ones. Give only one of them.")
+    if settings.engine == "local" and settings.device == "cuda":
+        raise InputError("--engine local runs on the CPU alone. Leave it out, or leave out --device cuda.")
     return settings

@@ -39,6 +39,8 @@ def summary(run: dict[str, Any]) -> list[tuple[str, str]]:
     else:
         lines |= _entity_lines(run)
     lines["time"] = f"{run['seconds']:.1f} s, scored on {run['device']['scoring']}"
+    if "engine" in run:  # Format 1 does not name it.
+        lines["time"] += {"local": ", in this process", "ray": ", on Ray Data"}[run["engine"]]
     lines["result"] = settings["output"]
     if run["command"] == "run":
         lines["report"] = f"{settings['output']}/report.html"

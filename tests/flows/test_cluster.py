@@ -9,17 +9,18 @@ import textwrap
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from moto.server import ThreadedMotoServer
 
 from address_align import AlignError, InputError
+from address_align.inputs.files import from_path
+from address_align.location import Location
 from address_align.settings import Settings
-from address_align.tables.files import from_path
-from address_align.tables.location import Location
-from address_align.tables.state import Previous
-from address_align.tables.workspace import workspace
+from address_align.store.format_1 import read_ids
+from address_align.store.workspace import workspace
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +45,12 @@ def bucket(s3_server, monkeypatch, sample_path):
     return Location.of(f"s3://{name}")
 
 
+def rehearse(code, *command):
+    subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code), *command], check=True, timeout=400, cwd=Path(__file__).parent
+    )
+
+
 def test_the_cluster_job_on_two_nodes_from_s3_to_s3(job, bucket, assert_usual, monkeypatch, tmp_path):
     monkeypatch.setenv("RAY_TMPDIR", str(tmp_path))  # as on a machine where Ray has never run
     said = job("cluster", "--rehearse", 2, "--input", bucket / "in/*.parquet", "--id-column", "id")
@@ -65,11 +72,83 @@ def test_a_node_is_lost_midway(align_command, sample_path, tmp_path, assert_usua
             sys.stderr.write(run.communicate()[1])
             assert run.returncode == 0 and cluster.remaining_processes_alive()
     """
-    (tmp_path / "c.toml").write_text('id_column = "id"\npartition_rows = 100')
+    (tmp_path / "c.toml").write_text('id_column = "id"\npartition_rows = 200')
     flags = ["--input", sample_path, "--config", tmp_path / "c.toml", "--output", tmp_path / "o"]
-    command = [align_command, "run", *flags]
-    subprocess.run([sys.executable, "-c", textwrap.dedent(code), *command], check=True, timeout=300)
+    rehearse(code, align_command, "run", *flags)
     assert_usual(tmp_path / "o")
+
+
+def test_ray_address_names_a_head_without_cpus_whose_workers_come_later(root, sample_path, tmp_path, assert_usual):
+    code = """
+        import os, subprocess, sys
+        from address_align.flows.runtime import loopback_cluster
+        with loopback_cluster(nodes=1, head_cpus=0) as cluster:
+            environment = os.environ | {"RAY_ADDRESS": cluster.address}
+            run = subprocess.Popen(sys.argv[1:], stderr=subprocess.PIPE, text=True, env=environment)
+            assert any("Waiting for a worker node" in line for line in run.stderr)
+            cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1")
+            sys.stderr.write(run.communicate()[1])
+            assert run.returncode == 0
+    """
+    flags = ["--input", sample_path, "--id-column", "id", "--output", tmp_path / "o"]
+    rehearse(code, sys.executable, root / "jobs/cluster.py", *flags)
+    assert_usual(tmp_path / "o")
+
+
+def test_an_actor_pool_grows_onto_a_node_that_joins(tmp_path):
+    code = """
+        import os, sys, threading, time
+        from pathlib import Path
+        from address_align.flows.runtime import ensure_ray, loopback_cluster
+        from one_step import Tool, run_step
+        folder = Path(sys.argv[1])
+
+        def sign_in_and_wait_for_another():
+            (folder / str(os.getpid())).touch()
+            while len(list(folder.iterdir())) < 2:
+                time.sleep(0.1)
+
+        def add_a_node_once_an_actor_works():
+            while not list(folder.iterdir()):
+                time.sleep(0.1)
+            cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1")
+            time.sleep(600)  # The node would end with this thread.
+
+        with loopback_cluster(nodes=1) as cluster:
+            ensure_ray(cluster.address, None)
+            threading.Thread(target=add_a_node_once_an_actor_works, daemon=True).start()
+            run_step(sign_in_and_wait_for_another, 8, Tool("tool", dict))
+    """
+    rehearse(code, tmp_path)
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_run_says_that_it_waits_for_a_gpu(align_command, sample_path, tmp_path):
+    code = """
+        import os, subprocess, sys
+        from address_align.flows.runtime import ensure_ray, loopback_cluster
+        os.environ["CUDA_VISIBLE_DEVICES"] = "99"
+
+        def start(*flags):
+            environment = os.environ | {"RAY_ADDRESS": cluster.address}
+            return subprocess.Popen([*sys.argv[1:], *flags], stderr=subprocess.PIPE, text=True, env=environment)
+
+        with loopback_cluster(nodes=1) as cluster:
+            run = start("--device", "cuda")
+            assert any("Waiting for a node with a GPU" in line for line in run.stderr)
+            cluster.add_node(num_cpus=1, num_gpus=1, node_ip_address="127.0.0.1")
+            assert "cannot start CUDA" in run.communicate()[1]  # It tried the new node, whose GPU is not real.
+
+            ensure_ray(cluster.address, None)
+            import ray
+            held = ray.util.placement_group([{"GPU": 1}])
+            assert held.wait(60)
+            run = start()
+            assert any("other jobs hold them all" in line for line in run.stderr)
+            ray.util.remove_placement_group(held)
+            assert "Scoring on the CPU" in run.communicate()[1] and run.returncode == 0
+    """
+    rehearse(code, align_command, "run", "--input", sample_path, "--output", tmp_path / "o")
 
 
 def test_s3_resumes_after_a_kill_carries_ids_and_keeps_results(align, align_command, bucket, usual):
@@ -78,13 +157,13 @@ def test_s3_resumes_after_a_kill_carries_ids_and_keeps_results(align, align_comm
             copy.write(file.read_bytes())
     flags = ["run", "--input", str(bucket / "in"), "--id-column", "id", "--output"]
     assert "new prefix" in align(*flags, bucket / "monday").stderr
-    flags += [str(bucket / "tuesday"), "--previous", str(bucket / "monday")]
+    flags += [str(bucket / "tuesday"), "--previous", str(bucket / "monday"), "--engine", "ray"]
     run = subprocess.Popen([align_command, *flags], stderr=subprocess.PIPE, text=True)
     assert any(line.startswith("block:") for line in run.stderr)
     run.send_signal(signal.SIGKILL)
     assert not (bucket / "tuesday/run.json").exists()
     done = align(*flags)
-    assert done.stderr.count("resumed") == 2 and "0 pairs by model" in done.stderr
+    assert done.stderr.count("resumed") == 4 and "0 pairs by model" in done.stderr
     records = pd.read_parquet((bucket / "tuesday/records").path, filesystem=bucket.filesystem)
     assert records.entity_id.tolist() == usual.records.entity_id.tolist()
 
@@ -115,6 +194,6 @@ def test_a_failing_store_is_retried_and_never_taken_for_damaged_ids(bucket, monk
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
         on_a_worker = pickle.loads(pickle.dumps(Location.of(f"{bucket}/monday")))
         with pytest.raises(AlignError) as raised:
-            Previous(on_a_worker, {}).ledger()
+            read_ids(on_a_worker)
         server.shutdown()
     assert (raised.type, len(asked)) == (kind, tries) and "--fresh" not in str(raised.value)

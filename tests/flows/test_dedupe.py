@@ -1,4 +1,4 @@
-"""Whole runs, in one real Ray that the first of them starts."""
+"""Whole runs. test_engines.py shows that Ray Data gives the same."""
 
 import datetime
 import decimal
@@ -145,15 +145,6 @@ def test_address_columns_are_joined_and_hive_keys_are_columns(tmp_path):
     pq.write_to_dataset(table, tmp_path / "in", partition_cols=["city"])
     records = dedupe(tmp_path / "in", address_column=["city", "district", "detail"]).records
     assert dict(zip(records.city, records.entity_size, strict=True)) == {"杭州市": 2, "杭州": 2, "南京市": 1}
-
-
-def test_a_ray_dataset_is_read_and_the_callers_settings_stay(result, sample):
-    import ray.data
-
-    context = ray.data.DataContext.get_current().copy()
-    records = dedupe(ray.data.from_pandas([sample[:700], sample[700:]]), id_column="id").records
-    assert records.sort_values("id").entity_id.tolist() == result.records.entity_id.tolist()
-    assert ray.data.DataContext.get_current().enable_progress_bars == context.enable_progress_bars
 
 
 @pytest.mark.parametrize(

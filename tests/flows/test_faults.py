@@ -13,11 +13,6 @@ from pathlib import Path
 import psutil
 import pytest
 
-from address_align import AlignError
-from address_align.flows.progress import Progress
-from address_align.flows.runtime import ensure_ray
-from address_align.settings import Settings
-
 
 @pytest.fixture
 def scratch():
@@ -30,8 +25,18 @@ def scratch():
 
 @pytest.fixture
 def command(align_command, sample_path, tmp_path):
-    (tmp_path / "c.toml").write_text('id_column = "id"\npartition_rows = 100')  # Many tasks make each stage last.
-    return [align_command, "run", "--input", sample_path, "--config", tmp_path / "c.toml", "--output"]
+    (tmp_path / "c.toml").write_text('id_column = "id"\npartition_rows = 200')  # Many tasks make each stage last.
+    return [
+        align_command,
+        "run",
+        "--input",
+        sample_path,
+        "--config",
+        tmp_path / "c.toml",
+        "--engine",
+        "ray",
+        "--output",
+    ]
 
 
 def start(command, scratch, until):
@@ -82,7 +87,7 @@ def test_every_stop_keeps_the_earlier_result_and_the_same_command_resumes(
     run.send_signal(signal.SIGSTOP)
     second = subprocess.run(command, capture_output=True, text=True, timeout=60)
     run.send_signal(signal.SIGCONT)
-    assert (run.stderr.read().count("resumed"), run.wait()) == (4, 0)
+    assert (run.stderr.read().count("resumed"), run.wait()) == (7, 0)  # from parse to ids
     assert second.returncode == 1 and "Another run is writing" in second.stderr
     assert_usual(tmp_path / "out")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["c.toml", "out"]
@@ -91,21 +96,22 @@ def test_every_stop_keeps_the_earlier_result_and_the_same_command_resumes(
 
 def test_killed_workers_are_replaced(command, scratch, tmp_path, assert_usual):
     run, killed = start([*command, tmp_path / "out"], scratch, "read"), set()
+    names = {"terms": "HashShuffleReduce", "block": "MapWorker"}  # of the workers of the next stage
     for line in run.stderr:
         stage = line.partition(":")[0]
-        while stage in ("collapse", "block") and stage not in killed and run.poll() is None:
+        while stage in names and stage not in killed and run.poll() is None:
             for worker in psutil.Process(run.pid).children(recursive=True):
                 with suppress(psutil.Error):
-                    if {"collapse": "_call", "block": "_Holder.call"}[stage] in " ".join(worker.cmdline()[:1]):
+                    if names[stage] in " ".join(worker.cmdline()[:1]):
                         worker.kill()
                         killed.add(stage)
-    assert (run.wait(), killed) == (0, {"collapse", "block"})
+    assert (run.wait(), killed) == (0, set(names))
     assert_usual(tmp_path / "out")
 
 
 def test_a_full_disk(command, tmp_path, assert_usual):
     (tmp_path / "disk").mkdir()
-    mount = "mount -t tmpfs -o size=1m tmpfs disk"
+    mount = "mount -t tmpfs -o size=2m tmpfs disk"
     if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "sh", "-c", mount], cwd=tmp_path).returncode:
         pytest.skip("needs a private mount namespace")
     script = f'{mount}; "$@" 2> full; echo $? >> full; mount -o remount,size=50m disk; "$@" 2> roomy; cp -r disk copy'
@@ -113,17 +119,3 @@ def test_a_full_disk(command, tmp_path, assert_usual):
     assert (tmp_path / "full").read_text().endswith("the same command goes on from finished stages.\n1\n")
     assert "disk is full" in (tmp_path / "full").read_text() and "resumed" in (tmp_path / "roomy").read_text()
     assert_usual(tmp_path / "copy/out")
-
-
-@pytest.mark.parametrize(("method", "arguments"), [("read", ()), ("run", ()), ("run_in_actors", (dict, 1, 0))])
-def test_a_batch_that_always_crashes_ends_the_run(method, arguments):
-    ensure_ray(None, None)
-    from address_align.flows.engine import engine
-
-    tasks, progress = [lambda *_: os.kill(os.getpid(), signal.SIGKILL)], Progress()
-    with (
-        pytest.raises(AlignError, match="score stage killed its worker"),
-        engine(Settings(), progress) as on_ray,
-        progress.stage("score", 1),
-    ):
-        getattr(on_ray, method)(tasks, *arguments)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from address_align import InputError, dedupe
-from address_align.flows.runtime import ensure_ray
+from address_align.matching.decision import Scorer
 
 HOME, HOME_AGAIN = "浙江省杭州市西湖区文三路369号翠柏花园3栋2单元501室", "杭州西湖文三路369号3-2-501"
 OFFICE, SHOP = "南京市玄武区珠江路1号珠江大厦1203室", "成都市金堂县人民路10号"
@@ -57,11 +57,49 @@ def test_a_damaged_previous_result_is_named(usual, sample_path, tmp_path):
     with pytest.raises(InputError, match="not a whole result"):
         dedupe(sample_path, output=tmp_path / "out", previous=tmp_path)
     shutil.copytree(usual.path, tmp_path / "old")
-    (tmp_path / "old/_state/marks.parquet").write_bytes(b"")
+    (tmp_path / "old/_state/marks-00000.arrow").write_bytes(b"")
     with pytest.raises(InputError, match="cannot be carried on.*--fresh"):
         dedupe(sample_path, output=tmp_path / "old")
     with pytest.raises(InputError, match="only one of them"):
         dedupe(sample_path, previous=usual.path, fresh=True)
+
+
+def flip_a_bit(file):
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+
+
+@pytest.mark.parametrize("file", ["ids-00000.arrow", "marks-00000.arrow", "manifest.json"])
+def test_a_flipped_bit_in_the_ledger_stops_the_run(usual, sample_path, tmp_path, file):
+    shutil.copytree(usual.path, tmp_path / "old")
+    flip_a_bit(tmp_path / "old/_state" / file)
+    with pytest.raises(InputError, match=f"{file} is missing or damaged"):
+        dedupe(sample_path, output=tmp_path / "old", id_column="id")
+
+
+def test_damaged_parses_and_scores_are_made_again(usual, sample_path, tmp_path):
+    shutil.copytree(usual.path, tmp_path / "old")
+    flip_a_bit(tmp_path / "old/_state/scores-00000.arrow")
+    (tmp_path / "old/_state/texts-00000.arrow").unlink()
+    again = dedupe(sample_path, output=tmp_path / "old", id_column="id")
+    assert again.records.equals(usual.records) and again.run["stages"]["score"]["pairs_reused"] == 0
+
+
+def test_scoring_goes_on_from_its_finished_partitions(sample_path, tmp_path, monkeypatch, assert_usual):
+    with_memory, calls = Scorer.with_memory, iter(range(3))
+
+    def interrupted_at_the_fourth(*arguments):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        return with_memory(*arguments)
+
+    settings = {"output": tmp_path / "out", "id_column": "id", "partition_rows": 400}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Scorer, "with_memory", interrupted_at_the_fourth)
+        dedupe(sample_path, **settings)
+    assert dedupe(sample_path, **settings).run["stages"]["score"]["partitions_done_before"] == 3
+    assert_usual(tmp_path / "out")
 
 
 @pytest.mark.parametrize(("change", "resumed"), [("nothing", True), ("threshold", False), ("input", False)])
@@ -69,9 +107,8 @@ def test_stale_work_is_never_resumed(sample, tmp_path, monkeypatch, change, resu
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    ensure_ray(None, None)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("address_align.flows.dedupe.write", interrupt)
+        patch.setattr("address_align.flows.dedupe.write_records", interrupt)
         dedupe(sample[:50], output=tmp_path / "out")
     table = sample[:50][::-1] if change == "input" else sample[:50]
     stages = dedupe(table, output=tmp_path / "out", threshold=0.9 if change == "threshold" else None).run["stages"]

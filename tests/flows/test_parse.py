@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import address_align
-from address_align import InputError, api
+from address_align import InputError
 from address_align.parsing.schema import PARTS
 
 ADDED = [*PARTS, "granularity", "address_status", "standard_address"]
@@ -37,12 +37,6 @@ def test_the_command_writes_each_format(align, tmp_path, kind):
     parsed = read(tmp_path / f"parts.{kind}")
     assert list(parsed.columns) == ["id", "address", *ADDED] and parsed.place[0] == "翠柏花园"
     assert parsed.address[3] == ("'=1+1" if kind == "csv" else "=1+1")
-
-
-def test_ray_gives_what_one_process_does(sample, monkeypatch):
-    alone = address_align.parse(sample)
-    monkeypatch.setattr(api, "MOST_ROWS_WITHOUT_RAY", 0)
-    pd.testing.assert_frame_equal(address_align.parse(sample), alone)
 
 
 def test_a_column_of_the_users_is_never_replaced():

@@ -6,14 +6,14 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
 
 def python(code, *arguments):
-    done = subprocess.run(
-        [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)], capture_output=True, text=True, timeout=300
-    )
+    command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, cwd=Path(__file__).parent)
     assert done.returncode == 0, done.stderr
     return done
 
@@ -22,9 +22,8 @@ def python(code, *arguments):
 def test_a_local_run_keeps_to_loopback(align_command, sample_path, tmp_path):
     calls = "trace=connect,sendto,sendmsg,sendmmsg"
     trace = ["strace", "-f", "--seccomp-bpf", "-e", calls, "-s", "0", "-o", tmp_path / "trace"]
-    subprocess.run(
-        [*trace, align_command, "run", "--input", sample_path, "--output", tmp_path / "out"], check=True, timeout=300
-    )
+    flags = ["--input", sample_path, "--output", tmp_path / "out", "--engine", "ray"]
+    subprocess.run([*trace, align_command, "run", *flags], check=True, timeout=300)
     written = re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', (tmp_path / "trace").read_text())
     addresses = {ipaddress.ip_address(text.removeprefix("::ffff:")) for text in written}
     assert addresses and {address for address in addresses if not address.is_loopback} == set()
@@ -38,17 +37,15 @@ def test_actors_share_gpus_evenly(tmp_path):
         os.environ.pop("CUDA_VISIBLE_DEVICES", None)
         start_local(num_cpus=4, num_gpus=2)
         from address_align.flows.devices import Devices
-        from address_align.flows.engine import engine
-        from address_align.flows.progress import Progress
-        from address_align.settings import Settings
+        from one_step import Tool, run_step
 
-        def sign_in(_, folder=Path(sys.argv[1])):
+        def sign_in(folder=Path(sys.argv[1])):
             (folder / f"{os.environ['CUDA_VISIBLE_DEVICES']} {os.getpid()}").touch()
             while len(list(folder.iterdir())) < 4:
                 time.sleep(0.1)
 
-        with engine(Settings(), Progress()) as on_ray:
-            on_ray.run_in_actors([sign_in] * 16, dict, *Devices("cuda", "cuda", 2).pool("cuda", on_ray.workers, 4))
+        share = Devices("cuda", "cuda", gpus=2).gpu_share(cores=4, actors_per_gpu=4)
+        run_step(sign_in, 16, Tool("tool", dict, gpu_share=share))
     """
     python(code, tmp_path)
     assert sorted(path.name[0] for path in tmp_path.iterdir()) == ["0", "0", "1", "1"]
@@ -80,12 +77,12 @@ def test_a_gpu_search_runs_in_actors_and_gives_the_usual_result(sample_path, tmp
         os.environ.pop("CUDA_VISIBLE_DEVICES", None)
         start_local(num_gpus=1)
         from address_align import dedupe
-        from address_align.flows import devices, job, pairs
-        job.choose_devices = lambda *_: devices.Devices("cpu", "cuda", 1)
-        pairs.gpu_resources = lambda: None  # FAISS then searches on the CPU.
+        from address_align.flows import devices, gpus, job
+        gpus.choose_devices = lambda *_: devices.Devices("cpu", "cuda", 1)
+        job.gpu_resources = lambda: None  # FAISS then searches on the CPU.
         run = dedupe(sys.argv[1], output=sys.argv[2], id_column="id").run
         assert run["stages"]["block"]["candidate_pairs"] > 0
-        print(devices._problem("FAISS", os.abort))
+        print(gpus._problem("FAISS", os.abort, 1))
     """
     assert "FAISS crashes on the GPU" in python(code, sample_path, tmp_path).stdout
     assert_usual(tmp_path)
@@ -98,14 +95,11 @@ def test_a_batch_that_ray_kills_for_memory_ends_the_run():
         from address_align.flows.runtime import start_local
         start_local(num_cpus=1)
         from address_align import AlignError
-        from address_align.flows.engine import engine
-        from address_align.flows.progress import Progress
-        from address_align.settings import Settings
+        from one_step import Tool, run_step
 
-        for method, arguments in (("run", ()), ("run_in_actors", (dict, 1, 0))):
+        for tool in (None, Tool("tool", dict)):
             try:
-                with engine(Settings(), Progress()) as on_ray:
-                    getattr(on_ray, method)([lambda *_: time.sleep(600)], *arguments)
+                run_step(lambda: time.sleep(600), 1, tool)
             except AlignError as error:
                 print(error)
     """

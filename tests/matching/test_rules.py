@@ -1,7 +1,7 @@
 import pytest
 
 from address_align.matching.rules import REASONS, RULE_NAMES, Rule, judge
-from address_align.scoring.screen import pairs_of_texts
+from address_align.matching.screen import pairs_of_texts
 
 TOWER = "武汉市建设大道568号国贸大厦"
 

@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from address_align import dedupe
+from address_align.inputs.files import from_path
+from address_align.inputs.labels import read_labelled_pairs
 from address_align.settings import Settings
-from address_align.tables.files import from_path
-from address_align.tables.labels import read_labelled_pairs
 
 HOSTILE = "南京市珠江路1号</script><img src=x onerror=document.title=1>$style大厦"
 _OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]

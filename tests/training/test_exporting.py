@@ -7,9 +7,9 @@ import torch
 import transformers
 
 from address_align import InputError, compare, dedupe
-from address_align.scoring.model import Model
-from address_align.scoring.predictor import Predictor
-from address_align.scoring.session import Runtime
+from address_align.matching.model import Model
+from address_align.matching.predictor import Predictor
+from address_align.matching.session import Runtime
 from address_align.settings import Settings
 from address_align.training import exporting
 from address_align.training.checkpoints import load_checkpoint

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from address_align import InputError, compare
-from address_align.scoring.model import BUNDLED
+from address_align.matching.model import BUNDLED
 from address_align.settings import Settings
 from address_align.training.fine_tuning import train
 

@@ -10,16 +10,16 @@ from address_align.api import dedupe
 from address_align.errors import InputError
 from address_align.evaluation.measures import Quality, cluster_quality, scorer_figures, split_pairs, threshold_for
 from address_align.flows.sources import open_source
+from address_align.inputs.columns import AddressColumns, ColumnCheck
+from address_align.inputs.labels import allowed_relations, read_labelled_pairs
+from address_align.inputs.source import Source
+from address_align.location import Location
+from address_align.matching.decision import SAME, Scorer, mergeable
+from address_align.matching.model import RELATIONS, Model
 from address_align.matching.rules import RULE_NAMES, Rule
 from address_align.parsing.parser import Parser
-from address_align.scoring.decision import SAME, Scorer, mergeable
-from address_align.scoring.model import RELATIONS, Model
 from address_align.settings import READ_BY, Settings
-from address_align.tables import folder
-from address_align.tables.columns import AddressColumns, ColumnCheck
-from address_align.tables.labels import allowed_relations, read_labelled_pairs
-from address_align.tables.location import Location
-from address_align.tables.source import Source
+from address_align.store import folder
 
 STAGES = ("blocking", "rule", "model", "clustering")
 MOST_ERRORS = 20_000  # of each kind; past that, a uniform sample

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import ray.data
 
-from address_align.tables.source import Source
+from address_align.inputs.source import Source
 
 
 @dataclass(frozen=True)

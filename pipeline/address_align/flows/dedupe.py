@@ -1,150 +1,175 @@
-"""The whole of `align run`: read, parse, collapse, block, score, cluster, carry ids, write."""
+"""The whole of `align run`. docs/architecture.md has a picture of it."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, cast
 
-import numpy as np
 import pyarrow as pa
 
-from address_align.arrays import find, mix
-from address_align.blocking.collapse import TEXT_FACTS, Places
-from address_align.blocking.shards import Route, route
-from address_align.clustering.conflicts import nodes_of
-from address_align.clustering.entities import Entities
-from address_align.clustering.graph import Graph
-from address_align.clustering.ledger import CHANGES, NO_TEXT, Changes, Ledger, Likeness, Tonight, carry_ids
-from address_align.clustering.overrides import Overrides
+from address_align.flows.earlier import ledger_of, reusable, stored_table
+from address_align.flows.identifying import Entities, Recalled, carried_ids, first_ids, lookalikes_of, recall
 from address_align.flows.job import Counts, Job
-from address_align.flows.pairs import SCORES, Edges, block, score, score_key
-from address_align.flows.texts import TEXTS, Rows, Texts, parse, parse_key, parser_for, read
-from address_align.flows.writing import Found, write
-from address_align.matching.places import COMPARED
-from address_align.matching.rules import Rule, forbids_same
-from address_align.parsing.schema import GRANULARITIES, OK, STATUSES, VAGUE
-from address_align.scoring.decision import Scorer
-from address_align.scoring.screen import Screen
-from address_align.tables.columns import AddressColumns
-from address_align.tables.location import Location
-from address_align.tables.results import RECORD_COLUMNS, added_to_records
-from address_align.tables.shuffle import Files
-from address_align.tables.source import Source
-from address_align.tables.state import Previous, describe_state
+from address_align.flows.reading import Rows, parse_key, parser_for, read, tagger_actors, texts_of
+from address_align.flows.searching import count_widespread, find_pairs, score_key, score_pairs
+from address_align.flows.tables import Shared, Table, view
+from address_align.flows.writing import write_changes, write_pairs, write_records
+from address_align.inputs.columns import AddressColumns
+from address_align.inputs.source import Source
+from address_align.location import Location
+from address_align.matching.decision import MEMORY
+from address_align.parsing.parser import Parser
+from address_align.parsing.schema import GRANULARITIES, STATUSES
+from address_align.stages.cluster import cluster, edges_in_components, form_entities, members_of_components, same_pairs
+from address_align.stages.clustering.overrides import Overrides
+from address_align.stages.collapse import collapse, one_place_for_each_leader
+from address_align.stages.components import connected
+from address_align.stages.ids.recall import VACANT_TEXTS, recall_marks
+from address_align.stages.marks import mark_rows, texts_in_chunks
+from address_align.stages.parse import TEXTS, parse_texts, with_vacant_texts
+from address_align.stages.route import searchers_of_places
+from address_align.stages.write import RECORD_COLUMNS, shown_in_chunks
+from address_align.store.parts import StoredPart
+from address_align.store.schemas import added_to_records
+from address_align.store.state import Previous, write_state
+
+
+class _Places(NamedTuple):
+    table: Table  # by place
+    marks: Table  # by place
+    spellings: Table  # by place
+    leaders: Table  # by text
+    marked_rows: Table  # by chunk
+    absent_marks: Table | None  # those that only the previous ledger has
+    row_counts: Counts
 
 
 def dedupe(
     job: Job, source: Source, columns: AddressColumns, rulings: pa.Table, previous: Previous | None, result: Location
 ) -> dict[str, Any]:
     """Write the tables into `result`, and return what run.json says of them."""
-    ledger = previous.ledger() if previous else Ledger.empty()
-    (rows,) = read(job, (source, columns))
-    parser, warnings = parser_for(job, rows)
+    with job.stage("read", 5 if previous else 3) as counts:
+        rows = read(job, source, columns)
+        job.resume_if_same(rows.layout, rulings.to_pydict(), previous and previous.run)
+        raw_texts, occurrences = texts_of(job, rows)
+        recalled = recall(job, ledger_of(job, previous), raw_texts) if previous else None
+        counts["rows"] = source.rows
+
+    parser, warnings = parser_for(job, raw_texts)
     overrides = Overrides.of(rulings, parser, job.settings.level)
-    job.depend_on(overrides.fingerprint, previous and previous.run)
-    vacant = ledger.vacant_texts(rows.text_hashes)
-    texts = parse(job, parser, [rows.raw], TEXT_FACTS, previous, vacant)
-    places = _collapse(job, texts, rows, overrides)
-    spread = texts.count_terms(places.text)
-    candidates = block(job, texts, spread, partial(_plan, texts, places, ledger, vacant))
-    scored, scores = score(job, candidates, previous)
-    edges = Edges.of(scored, texts, places)
-    entities = _cluster(job, texts, spread, places, rows, edges, overrides)
-    ids, ledger, changes = _identify(job, texts, places, edges, entities, ledger)
-    write(job, source, Found(texts, places, edges, entities, overrides, ids, ledger, changes), scores, result)
-    statuses = np.bincount(places.row_status, minlength=len(STATUSES))
-    finest = np.bincount(texts["granularity"][places.text[entities.canonical_place]], minlength=len(GRANULARITIES))
-    added = added_to_records(source.schema, job.settings.column_prefix)
-    for name in RECORD_COLUMNS.keys() - added:
-        warnings.append(f"The input has its own {name}, which was kept. Pass --column-prefix align_ to get ours too.")
-    keys = {TEXTS: parse_key(parser, job.settings.level), SCORES: score_key(job.model)}
+    keys = {"texts": parse_key(parser, job.settings.level), "scores": score_key(job.model)}
+    texts = _parse(job, raw_texts, parser, previous, recalled)
+    places = _collapse(job, rows, view(texts_in_chunks, occurrences, texts), overrides, recalled)
+
+    terms = count_widespread(job, places.leaders, texts)
+    widespread = job.share(terms.collect())
+    blocked = find_pairs(job, _searchers(places.leaders, recalled), texts, widespread)
+    scored, scores = score_pairs(job, blocked.candidates, reusable(job, previous, "scores", MEMORY, keys["scores"]))
+    entities, refused = _cluster(job, places, texts, widespread, scored, overrides)
+
+    with job.stage("ids", 4 if previous else 2) as counts:
+        if recalled and places.absent_marks:
+            lookalikes = lookalikes_of(job, recalled, scored, places.leaders)
+            identified = carried_ids(job, entities, recalled.ledger, lookalikes, places.absent_marks)
+        else:
+            identified = first_ids(job, entities)
+        counts["entities"] = entities.counts["entities"]
+
+    with job.stage("write", 4) as counts:
+        shown = view(shown_in_chunks, occurrences, texts)
+        write_records(job, rows, places.marked_rows, shown, identified.row_ids, result)
+        ruled_in_input = write_pairs(job, scored, refused, places.spellings, identified.row_ids, overrides, result)
+        write_changes(job, identified, result)
+        kept = {
+            "ids": identified.ledger.ids,
+            "marks": identified.ledger.marks,
+            "texts": texts,
+            "scores": scores,
+            "shards": blocked.shard_index,
+            "crowded": blocked.crowded_homes,
+            "terms": terms,
+        }
+        files = {name: cast(list[StoredPart], table.parts) for name, table in kept.items()}
+        state = write_state(result, files, keys, identified.ledger.next_born)
+        counts["rows"] = source.rows
+
     return {
-        "rows": source.rows,
-        "entities": len(ids),
-        "largest_entity": int(entities.size.max(initial=0)),
-        "statuses": dict(zip(STATUSES, statuses.tolist(), strict=True)),
-        "granularities": dict(zip(GRANULARITIES, finest.tolist(), strict=True)),
-        "added_columns": list(added),
+        **_totals(source, places.row_counts, entities.counts),
+        **_columns_and_warnings(source, job.settings.column_prefix, warnings),
         "boilerplate": list(parser.boilerplate),
-        "warnings": warnings,
-        "overrides": {"read": len(overrides.a), "in_input": int(overrides.within(places.key).sum())},
+        "overrides": {"read": len(rulings), "in_input": ruled_in_input},
         "previous": previous and {"folder": str(previous.folder), "finished_at": previous.run["finished_at"]},
-        "changes": dict(zip(CHANGES, np.bincount(changes.change, minlength=len(CHANGES)).tolist(), strict=True)),
-        "input_fingerprint": f"{int(mix(rows.keys, rows.text_hashes).sum()) % 2**64:016x}",
-        "state": describe_state(result, job.partitions, keys),
+        "changes": identified.change_counts,
+        "state": state,
     }
 
 
-def _collapse(job: Job, texts: Texts, rows: Rows, overrides: Overrides) -> Places:
-    with job.engine.progress.stage("collapse", 1) as counts:
-        merges = np.isin(texts["status"], [OK, VAGUE] if job.settings.merge_equal_vague else [OK])
-        keys, merges = overrides.applied(texts["spelling"], texts["key"], merges)
-        places = Places.of(texts.facts, keys, merges, texts.numbers(rows.text_hashes), rows.keys)
-        counts["distinct_places"] = len(places.key)
-    return places
+def _parse(job: Job, raw_texts: Table, parser: Parser, previous: Previous | None, recalled: Recalled | None) -> Table:
+    level = job.settings.level
+    with job.stage("parse", 1) as counts:
+        if previous and recalled and recalled.any_vacant:
+            earlier_texts = stored_table(job, previous, "texts", TEXTS)
+            raw_texts = view(with_vacant_texts, raw_texts, recalled.vacant_texts, earlier_texts)
+        earlier = reusable(job, previous, "texts", TEXTS, parse_key(parser, level))
+        texts, totals = job.run(partial(parse_texts, level=level), raw_texts, earlier, tool=tagger_actors(parser))
+        counts |= totals.totals()
+    return texts
 
 
-def _plan(texts: Texts, places: Places, ledger: Ledger, vacant: np.ndarray, keys: pa.Table) -> list[Route]:
-    """Places search among themselves. Those that no earlier run saw also search the addresses of vacant ids."""
+def _collapse(job: Job, rows: Rows, texts: Table, overrides: Overrides, recalled: Recalled | None) -> _Places:
+    with job.stage("collapse", 4 if recalled else 3) as counts:
+        mark = partial(mark_rows, overrides=overrides, merge_vague=job.settings.merge_equal_vague)
+        marked_rows, marks, row_counts = job.run(mark, rows.by_chunk(texts), rows.hashes)
+        absent_marks = None
+        if recalled:
+            marks, absent_marks = job.run(recall_marks, marks.by("mark"), recalled.ledger.marks)
+        places, place_marks, spellings, totals = job.run(collapse, marks.by("place_hash"))
+        # Once before the shuffle, so that the many places of one text do not all meet in one partition.
+        leaders = job.run(one_place_for_each_leader, view(one_place_for_each_leader, places).by("text_hash"))
+        counts |= totals.totals()
+    return _Places(places, place_marks, spellings, leaders, marked_rows, absent_marks, row_counts)
 
-    def usable(numbers: np.ndarray) -> np.ndarray:
-        return numbers[texts["status"][numbers] == OK]
 
-    routes = [route(keys, usable(places.text))]
-    if len(vacant):
-        unseen = np.delete(places.text, places.mark_place[find(ledger.mark, places.mark) >= 0])
-        kept = texts.numbers(vacant)
-        routes.append(route(keys, usable(unseen), reference=usable(kept[kept >= 0])))
-    return routes
-
-
-def _resolve(
-    number: int, members: Files, graph: Graph, edges: np.ndarray, screen: Screen, to: Files, scorer: Scorer
-) -> None:
-    nodes = nodes_of(members.collect(number).sort_by("place_number"), screen, scorer)
-    to.write(number, pa.table({"edge": edges, "outcome": graph.resolve(nodes, scorer.threshold)}))
+def _searchers(leaders: Table, recalled: Recalled | None) -> Table:
+    vacant = recalled.vacant_texts if recalled else Shared.empty(VACANT_TEXTS)
+    return view(partial(searchers_of_places, any_vacant=bool(recalled and recalled.any_vacant)), leaders, vacant)
 
 
 def _cluster(
-    job: Job, texts: Texts, spread: np.ndarray, places: Places, rows: Rows, edges: Edges, overrides: Overrides
-) -> Entities:
-    allowed, threshold = ~forbids_same(edges.rule) & (edges.b >= 0), job.settings.threshold
-    groups = overrides.groups_of(places.key)
-    graph = Graph.of(edges.a[allowed], edges.b[allowed], edges.score[allowed], threshold, groups, overrides.apart)
-
-    def build(folder: Location) -> Counts:
-        members = job.scratch("members")
-        sent = places.text[graph.place]
-        extra = {"place_number": graph.place, "spread": spread[sent]}
-        job.engine.run(texts.send(members, sent, graph.component % job.partitions, list(COMPARED), **extra))
-        outcomes = job.files(folder, "outcomes")
-        job.run_with_scorer(
-            partial(_resolve, number, members, part, own, job.screen, outcomes)
-            for number, (own, part) in enumerate(graph.split(job.partitions))
+    job: Job, places: _Places, texts: Table, widespread: Shared, scored: Table, overrides: Overrides
+) -> tuple[Entities, Table]:
+    """The entities, and the `same` pairs that were refused."""
+    with job.stage("cluster", 2) as counts:
+        # The driver holds these links between duplicates, and nothing else that grows with the input.
+        links = view(partial(same_pairs, threshold=job.settings.threshold), scored).collect()
+        components = job.share(connected(pa.concat_tables([links, overrides.links()])))
+        linked, refused, totals = job.run(
+            partial(cluster, overrides=overrides, screen=job.screen),
+            view(members_of_components, places.leaders, texts, components, widespread).by("place_hash", components),
+            view(edges_in_components, scored, components).by("place_a", components),
+            tool=job.scorer(for_few_pairs=True),
         )
-        refused = outcomes.collect(columns=["outcome"])["outcome"].to_numpy() > 0
-        return {"linked_places": len(graph.place), "pairs_kept_apart": int(refused.sum())}
-
-    outcomes = job.files(job.stage("cluster", 2, build), "outcomes").collect().sort_by("edge")["outcome"].to_numpy()
-    return Entities.of(texts.facts, places, rows.keys, graph, outcomes, threshold)
-
-
-def _identify(
-    job: Job, texts: Texts, places: Places, edges: Edges, entities: Entities, ledger: Ledger
-) -> tuple[np.ndarray, Ledger, Changes]:
-    with job.engine.progress.stage("ids", 1) as counts:
-        canonical = places.text[entities.canonical_place]
-        text_hashes = np.where(places.merges[entities.canonical_place], texts["text_hash"][canonical], NO_TEXT)
-        # Vague rows that were allowed to merge are not searched for, and are known again only by their very words.
-        vague = np.flatnonzero((texts["status"][canonical] != OK) & (text_hashes != NO_TEXT))
-        marks = (places.mark, entities.of_place[places.mark_place], np.bincount(places.row_mark))
-        entity = entities.of_place[edges.a]
-        alike = (edges.b < 0) & ~forbids_same(edges.rule) & (edges.score >= job.settings.threshold)
-        alike &= entities.canonical_place[entity] == edges.a  # A shorter member may also fit another place.
-        strength = edges.score + (edges.rule == Rule.EQUAL)
-        likeness = Likeness(
-            np.append(entity[alike], vague),
-            np.append(texts["text_hash"][edges.text_b[alike]], text_hashes[vague]),
-            np.append(strength[alike], np.ones(len(vague))),
+        entities, marks, entity_counts = job.run(
+            form_entities, places.table.by("place_hash", components), places.marks.by("place_hash", components), linked
         )
-        carried = carry_ids(ledger, Tonight(*marks, entities.least_key, text_hashes), likeness)
-        counts["entities"] = len(entities.size)
-    return carried
+        counts |= totals.totals()
+    return Entities(entities, marks, components, entity_counts), refused
+
+
+def _totals(source: Source, row_counts: Counts, entity_counts: Counts) -> dict[str, Any]:
+    return {
+        "rows": source.rows,
+        "entities": entity_counts["entities"],
+        "largest_entity": entity_counts.highest("largest_entity"),
+        "statuses": {name: row_counts[f"status_{name}"] for name in STATUSES},
+        "granularities": {name: entity_counts[name] for name in GRANULARITIES},
+        "input_fingerprint": f"{row_counts['input_sum'] % 2**64:016x}",
+    }
+
+
+def _columns_and_warnings(source: Source, prefix: str, warnings: list[str]) -> dict[str, Any]:
+    added = added_to_records(source.schema, prefix).names
+    kept = [
+        f"The input has its own {name}, which was kept. Pass --column-prefix align_ to get ours too."
+        for name in RECORD_COLUMNS.names
+        if name not in added
+    ]
+    return {"added_columns": added, "warnings": warnings + kept}

@@ -1,78 +1,142 @@
-"""What the stages of one run share, and the checkpoint after each."""
+"""What the steps of one run share: its engine, its devices and its checkpoints."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import pyarrow as pa
+
 from address_align.fingerprints import code_fingerprint, fingerprint
-from address_align.flows.devices import choose_devices, runtime_on
-from address_align.flows.engine import Engine
-from address_align.scoring.decision import Scorer
-from address_align.scoring.model import Model
+from address_align.flows.devices import Devices, runtime_on
+from address_align.flows.progress import Progress
+from address_align.flows.steps import Carried, Engine, Save, Step, Task, Tool
+from address_align.flows.tables import Input, Shared, Shuffled, Table
+from address_align.matching.decision import Scorer
+from address_align.matching.model import Model
 from address_align.settings import Settings
-from address_align.tables.location import Location
-from address_align.tables.shuffle import Files
-from address_align.tables.workspace import Workspace
+from address_align.stages.blocking.nearest import gpu_resources
+from address_align.stages.stage import COUNTS, Stage, declaration_of, part_of
+from address_align.store.checkpoints import Checkpoint, Receipt
+from address_align.store.parts import StoredPart
+from address_align.store.workspace import Workspace
 
-# A shuffle costs the square of this in reads.
-_MOST_PARTITIONS = 512
 # A run that is resumed with more memory or on another cluster gives the same result.
-_NO_BEARING = {"workers", "batch_size", "actors_per_gpu", "gpu_memory_gib", "ray_address", "input", "output"}
+_NO_BEARING = {"workers", "batch_size", "actors_per_gpu", "gpu_memory_gib", "ray_address", "engine", "input", "output"}
 
-Counts = dict[str, float]
+
+class Counts:
+    """The counts of a step's partitions."""
+
+    def __init__(self, receipts: Sequence[Receipt]) -> None:
+        self.of_partitions = [receipt.counts for receipt in receipts]
+
+    def __getitem__(self, name: str) -> int:
+        return sum(counts[name] for counts in self.of_partitions)
+
+    def totals(self) -> dict[str, int]:
+        return {name: self[name] for name in self.of_partitions[0]}
+
+    def highest(self, name: str) -> int:
+        return max(counts[name] for counts in self.of_partitions)
 
 
 class Job:
     def __init__(self, engine: Engine, work: Workspace, model: Model, settings: Settings, rows: int) -> None:
-        self.engine, self.work, self.model, self.settings = engine, work, model, settings
+        self.engine = engine
+        self.work = work
+        self.model = model
+        self.settings = settings
         self.screen = model.screen(settings.level)
-        self.devices = choose_devices(settings, model)
-        self.partitions = min(max(math.ceil(rows / settings.partition_rows), 1), _MOST_PARTITIONS)
-        self.key = fingerprint(code_fingerprint(), model.fingerprint, settings.model_dump(exclude=_NO_BEARING))
+        self.progress = Progress()
+        self.partitions = max(math.ceil(rows / settings.partition_rows), 1)
+        self.devices = Devices()
+        self.cores = 1
+        self._steps_folder = work.new_folder("scratch")
+        self._steps_begun = 0
+        self._tasks = Counter[str]()  # of the current stage: how many were "run", and how many "resumed"
 
-    def depend_on(self, *facts: object) -> None:
-        """Later stages are resumed only where these were the same."""
-        self.key = fingerprint(self.key, *facts)
+    def resume_if_same(self, *facts: object) -> None:
+        """From here on, finished work is kept. An interrupted run that had these same facts left its own."""
+        settings = self.settings.model_dump(exclude=_NO_BEARING)
+        key = fingerprint(code_fingerprint(), self.model.fingerprint, settings, *facts)
+        self._steps_folder = self.work.steps_folder(key)
 
-    def files(self, folder: Location, name: str) -> Files:
-        return Files(folder, name, self.partitions)
-
-    def scratch(self, name: str, count: int | None = None) -> Files:
-        """Files that no later run resumes from."""
-        return Files(self.work.new_folder(name), name, count or self.partitions)
-
-    def stage(self, name: str, passes: int, build: Callable[[Location], Counts]) -> Location:
-        """The folder that `build` fills, now or in an interrupted run."""
-        with self.engine.progress.stage(name, passes * self.partitions) as counts:
-            if finished := self.work.finished(name, self.key):
-                folder, earlier = finished
-                counts |= earlier | {"resumed": True}
-            else:
-                folder = self.work.new_folder(name)
-                counts |= build(folder)
-                self.work.finish(name, self.key, folder, counts)
+    @contextmanager
+    def stage(self, name: str, steps: int) -> Iterator[dict[str, float]]:
+        """Some steps, which the user sees as one line. The block fills in that line's counts."""
+        self._tasks.clear()
+        with self.progress.stage(name, steps) as counts:
+            yield counts
+            if self._tasks["resumed"] and not self._tasks["run"]:
+                counts["resumed"] = True
+            elif self._tasks["resumed"]:
+                counts["partitions_done_before"] = self._tasks["resumed"]
         self.work.confirm_lock()  # On S3, a run that has lost its lock must stop before it writes its tables.
-        return folder
 
-    def run_in_actors(self, tasks: Iterable[Callable[[Any], int | None]], make: Callable[[], Any], device: str) -> int:
-        pool = self.devices.pool(device, self.engine.workers, self.settings.actors_per_gpu)
-        return self.engine.run_in_actors(tasks, make, *pool)
+    def run(self, stage: Stage, *inputs: Input, tool: Tool | None = None) -> Any:
+        """Run a stage over all partitions. It gives a Table for each table that it writes, and Counts for COUNTS."""
+        declared = declaration_of(stage)
+        self._steps_begun += 1
+        checkpoint = Checkpoint((self._steps_folder / f"{self._steps_begun:02}-{declared.name}").make_folder())
+        step = self._step(stage, inputs, lambda _: checkpoint.save)._replace(tool=tool)
+        receipts = self._finish(step, checkpoint.finished())
+        stored = zip(*(receipt.parts for receipt in receipts), strict=True)
+        outputs = [Counts(receipts) if schema == COUNTS else Table(schema, next(stored)) for schema in declared.writes]
+        return outputs if len(outputs) > 1 else outputs[0]
 
-    def _scorer_maker(self) -> Callable[[], Scorer]:
-        return partial(Scorer, self.model, self.settings.threshold, runtime_on(self.devices.scoring, self.settings))
+    def write(self, stage: Stage, *inputs: Input, save: Callable[[int], Save]) -> Counts:
+        """Run a stage whose tables are part of the result. `save` says for each partition how they are written."""
+        return Counts(self._finish(self._step(stage, inputs, save)._replace(writes_result=True), {}))
 
-    def run_scorers(self, tasks: Iterable[Callable[[Scorer], None]]) -> None:
-        """On a pool of actors with one session each."""
-        self.run_in_actors(tasks, self._scorer_maker(), self.devices.scoring)
+    def share(self, table: pa.Table) -> Shared:
+        return Shared.of(StoredPart.write(self.work.new_folder("shared") / "table.arrow", table))
 
-    def run_with_scorer(self, tasks: Iterable[Callable[[Scorer], None]]) -> None:
-        """For tasks that score few pairs. On a CPU, a warm worker opens a session sooner than an actor starts."""
-        if self.devices.scoring == "cpu":
-            self.engine.run(partial(_with_scorer, task, self._scorer_maker()) for task in tasks)
-        else:
-            self.run_scorers(tasks)
+    def scorer(self, for_few_pairs: bool = False) -> Tool:
+        """On a CPU, a warm worker opens a session sooner than an actor starts. So few pairs need no actors."""
+        device = self.devices.scoring
+        make = partial(Scorer, self.model, self.settings.threshold, runtime_on(device, self.settings))
+        if device == "cuda":
+            return self._on_gpu("scorer", make)
+        return Tool("scorer", make, in_actors=not for_few_pairs)
 
+    def faiss_gpu(self) -> Tool | None:
+        return self._on_gpu("gpu", gpu_resources) if self.devices.faiss == "cuda" else None
 
-def _with_scorer(task: Callable[[Scorer], None], make_scorer: Callable[[], Scorer]) -> None:
-    task(make_scorer())
+    def _on_gpu(self, name: str, make: Callable[[], Any]) -> Tool:
+        """In actors: a task's worker would outlive the step, and keep its share of the GPU's memory."""
+        return Tool(name, make, gpu_share=self.devices.gpu_share(self.cores, self.settings.actors_per_gpu))
+
+    def _step(self, stage: Stage, inputs: Sequence[Input], save: Callable[[int], Save]) -> Step:
+        """The engine carries the shuffled inputs, or else the first. Each task reads its part of the others."""
+        any_shuffled = any(isinstance(given, Shuffled) for given in inputs)
+        carried = []
+        looked_up: list[Table | Shared | None] = []
+        for given, columns in zip(inputs, declaration_of(stage).reads, strict=True):
+            if isinstance(given, Shuffled):
+                carried.append(
+                    Carried(given.table.parts, part_of(given.table.schema, columns), given.key(self.partitions))
+                )
+                looked_up.append(None)
+            elif isinstance(given, Table) and not any_shuffled and not carried:
+                carried.append(Carried(given.parts, part_of(given.schema, columns), None))
+                looked_up.append(None)
+            else:
+                looked_up.append(given)
+        first = carried[0]
+        count = first.key.count if first.key else len(first.parts)
+        tasks = [Task(n, [table.part(n) if table else None for table in looked_up], save(n)) for n in range(count)]
+        return Step(stage, carried, tasks)
+
+    def _finish(self, step: Step, receipts: dict[int, Receipt]) -> list[Receipt]:
+        """A receipt for each partition, in order. Those in `receipts` are not run again."""
+        count = len(step.tasks)
+        to_do = [task for task in step.tasks if task.partition not in receipts]
+        self._tasks.update(run=len(to_do), resumed=len(receipts))
+        self.progress.advance(len(receipts) / count)
+        for receipt in self.engine.run(step._replace(tasks=to_do)) if to_do else ():
+            receipts[receipt.partition] = receipt
+            self.progress.advance(1 / count)
+        return [receipts[partition] for partition in range(count)]

@@ -55,7 +55,7 @@ def _ray_folder() -> str:
 
 
 @contextmanager
-def loopback_cluster(nodes: int) -> Iterator[Any]:
+def loopback_cluster(nodes: int, head_cpus: int = 1) -> Iterator[Any]:
     """Several Ray nodes of one core each on this machine, to rehearse a cluster with."""
     confine_to_loopback()
     from ray.cluster_utils import Cluster
@@ -64,13 +64,15 @@ def loopback_cluster(nodes: int) -> Iterator[Any]:
     os.environ["RAY_TMPDIR"] = folder = _ray_folder()
     Path(folder, "ray").mkdir()
     node: dict[str, Any] = {"num_cpus": 1, "node_ip_address": "127.0.0.1"}
-    cluster = Cluster(True, head_node_args=node | {"include_dashboard": False, "temp_dir": folder})
+    cluster = Cluster(
+        True, head_node_args=node | {"num_cpus": head_cpus, "include_dashboard": False, "temp_dir": folder}
+    )
     try:
         for _ in range(nodes - 1):
             cluster.add_node(**node)
         yield cluster
     finally:
-        if _running():
+        if is_running():
             sys.modules["ray"].shutdown()
         cluster.shutdown()
 
@@ -82,6 +84,8 @@ def start_local(**resources: Any) -> None:
     folder = _ray_folder()
     atexit.register(ray.shutdown)
     resources["_system_config"] = dict(_SYSTEM_CONFIG)
+    # Ray Data's shuffle asks for this. If every task has it, they all share one set of warm workers.
+    resources["runtime_env"] = {"env_vars": {"POLARS_MAX_THREADS": "1"}}
     ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=folder, **_QUIET, **resources)
 
 
@@ -116,20 +120,26 @@ def _signals_deferred() -> Iterator[None]:
             signal.raise_signal(caught[0])
 
 
-def _running() -> bool:
+def is_running() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 
 
+def cluster_address(given: str | None) -> str | None:
+    """The cluster to join, if there is one. `ray job submit` names it in RAY_ADDRESS."""
+    address = given or os.environ.get("RAY_ADDRESS")
+    return None if address in ("", "local") else address
+
+
 def ensure_ray(address: str | None, workers: int | None) -> None:
-    """Use the Ray that is running in this process, or join `address`, or start one that lasts until exit."""
-    if _running():
+    """Use the Ray that is running in this process, or join a cluster, or start one that lasts until exit."""
+    if is_running():
         return
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     with warnings.catch_warnings(action="ignore"), _without_stderr(), _signals_deferred():
-        if address in (None, "local"):
-            start_local(num_cpus=workers)
+        if cluster := cluster_address(address):
+            _join(cluster)
         else:
-            _join(str(address))
+            start_local(num_cpus=workers)
 
 
 def _join(address: str) -> None:
@@ -145,5 +155,6 @@ def _join(address: str) -> None:
     except (OSError, ValueError, OverflowError) as error:
         cause = str(error).splitlines()[0].rstrip(".")
         raise InputError(
-            f"Cannot join Ray at {address} ({cause}). Give --ray-address the head node's host:port, or leave it out."
+            f"Cannot join Ray at {address} ({cause}). "
+            "Give --ray-address or RAY_ADDRESS the head node's host:port, or leave both out."
         ) from None

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from address_align.errors import InputError
 from address_align.flows.runtime import ensure_ray
+from address_align.inputs.files import from_path
+from address_align.inputs.source import Source, from_table
 from address_align.settings import Settings
-from address_align.tables.files import from_path
-from address_align.tables.source import Source, from_table
 
 
 def _array_or_text(column: pd.Series) -> pa.Array:

@@ -1,1 +1,1 @@
-"""From parsed addresses to what is known of a pair: its conflicts and its evidence."""
+"""From a pair of parsed addresses to a verdict: the rules, the evidence and the model."""

@@ -7,7 +7,7 @@ quarter's or a depot's stands at many, and ties nothing.
 import numpy as np
 import pyarrow as pa
 
-from address_align.arrays import code_points, distinct, find, mix, spans, starts_of_runs
+from address_align.arrays import code_points, find, mix, spans
 from address_align.matching.keys import NAME_WIDTH
 from address_align.strings import is_given, joined, short_hashes, whole
 
@@ -38,16 +38,43 @@ def term_columns(places: pa.Table) -> dict[str, pa.Array | np.ndarray]:
     return {"name_terms": pa.ListArray.from_arrays(np.append(0, lengths.cumsum()), terms), "street_hash": street}
 
 
-def count_spread(table: pa.Table, counted: np.ndarray | None = None) -> np.ndarray:
-    """The step of each term of each address. `table` has TERM_COLUMNS; only its `counted` rows add to the counts."""
+def _terms(table: pa.Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For every term of every address: the address's row, the term's position in its name, and the term's hash."""
     lists = whole(table["name_terms"])
     lengths = np.diff(lists.offsets.to_numpy())
     row, position = spans(np.zeros(len(table), np.int64), lengths)
-    terms, street = lists.flatten().to_numpy().astype(np.int64), table["street_hash"].to_numpy()[row]
-    counts = (street != 0) if counted is None else (street != 0) & counted[row]
-    seen = distinct(terms[counts] << 32 | street[counts].view(np.uint32)) >> 32
-    firsts = np.flatnonzero(starts_of_runs(seen))
-    streets = np.append(np.diff(firsts, append=len(seen)), 0)[find(seen[firsts], terms)]
+    return row, position, mix(lists.flatten().to_numpy().astype(np.int64))
+
+
+def terms_on_streets(table: pa.Table) -> pa.Table:
+    """Each term with each street address at which it stands, once. `table` has TERM_COLUMNS."""
+    row, _, terms = _terms(table)
+    streets = table["street_hash"].to_numpy()[row]
+    found = pa.table({"term": terms, "street_hash": streets}).filter(streets != 0)
+    return _distinct_rows(found)
+
+
+def _distinct_rows(table: pa.Table) -> pa.Table:
+    return table.group_by(table.column_names, use_threads=False).aggregate([])
+
+
+def widespread_terms(on_streets: pa.Table) -> pa.Table:
+    """The terms that are above the lowest step, in ascending order, each with its step."""
+    terms, streets = np.unique(_distinct_rows(on_streets)["term"].to_numpy(), return_counts=True)
+    steps = np.searchsorted(STEPS, streets).astype(np.uint8)
+    return pa.table({"term": terms, "step": steps}).filter(steps > 0)
+
+
+def spread_of(table: pa.Table, widespread: pa.Table) -> np.ndarray:
+    """The step of each term of each address."""
+    row, position, terms = _terms(table)
+    at = find(widespread["term"].to_numpy(), terms)
+    listed = at >= 0
     spread = np.zeros((len(table), TERMS), np.uint8)
-    spread[row, position] = np.searchsorted(STEPS, streets)
+    spread[row[listed], position[listed]] = widespread["step"].to_numpy()[at[listed]]
     return spread
+
+
+def count_spread(table: pa.Table) -> np.ndarray:
+    """`spread_of`, with the terms counted in this same table."""
+    return spread_of(table, widespread_terms(terms_on_streets(table)))

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
+from address_align.inputs.columns import AddressColumns
+from address_align.location import Location
 from address_align.parsing.schema import MAX_LENGTH
-from address_align.tables.columns import AddressColumns
-from address_align.tables.location import Location
 
 _ENTITIES, _MEMBERS, _DOUBTFUL, _CHANGES, _VAGUE = 100, 12, 300, 200, 30
 _VAGUE_ROWS_READ = 20_000

@@ -7,8 +7,8 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
+from address_align.location import Location
 from address_align.report.facts import gather
-from address_align.tables.location import Location
 
 REPORT = "report.html"
 

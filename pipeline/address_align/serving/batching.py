@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager, suppress
 
 from cachetools import LRUCache
 
+from address_align.matching.model import Model
 from address_align.parsing.normalise import fold
-from address_align.scoring.model import Model
 from address_align.serving.metrics import Metrics
 from address_align.serving.workers import Pair, Unavailable, Verdict, Worker
 from address_align.settings import Settings

@@ -8,8 +8,8 @@ import sys
 import uvicorn
 
 from address_align.errors import InputError
-from address_align.scoring.model import Model
-from address_align.scoring.session import ONE_CORE, open_session
+from address_align.matching.model import Model
+from address_align.matching.session import ONE_CORE, open_session
 from address_align.serving.app import create_app
 from address_align.serving.batching import Batcher
 from address_align.serving.metrics import Metrics

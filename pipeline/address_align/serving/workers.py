@@ -13,9 +13,9 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from address_align.errors import AlignError
-from address_align.scoring.decision import RELATIONS, Scorer
-from address_align.scoring.model import Model
-from address_align.scoring.session import Runtime
+from address_align.matching.decision import RELATIONS, Scorer
+from address_align.matching.model import Model
+from address_align.matching.session import Runtime
 from address_align.settings import Settings
 
 Pair = tuple[str, str]

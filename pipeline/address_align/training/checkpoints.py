@@ -12,8 +12,8 @@ import transformers
 from safetensors import SafetensorError
 
 from address_align.errors import InputError
-from address_align.scoring.model import RELATIONS
-from address_align.tables.labels import NOT_SAME, label_of
+from address_align.inputs.labels import NOT_SAME, label_of
+from address_align.matching.model import RELATIONS
 
 _MGEO_ENCODER = "bert.text_encoder."
 _BERT_KEYS = (

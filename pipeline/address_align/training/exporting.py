@@ -13,13 +13,13 @@ import pyarrow as pa
 import torch
 
 from address_align.errors import InputError
+from address_align.matching.model import GRAPHS, RELATIONS, Manifest, Model, bundled_tagger
+from address_align.matching.predictor import Predictor
+from address_align.matching.screen import Screen
+from address_align.matching.session import Runtime
+from address_align.matching.wordpieces import INPUTS, MOST_TOKENS, Tokenised
 from address_align.onnx_runtime import onnxruntime
 from address_align.parsing.parser import Parser
-from address_align.scoring.model import GRAPHS, RELATIONS, Manifest, Model, bundled_tagger
-from address_align.scoring.predictor import Predictor
-from address_align.scoring.screen import Screen
-from address_align.scoring.session import Runtime
-from address_align.scoring.wordpieces import INPUTS, MOST_TOKENS, Tokenised
 from address_align.settings import Settings
 from address_align.training.checkpoints import Checkpoint, load_checkpoint
 from address_align.training.storage import building_model, model_output

@@ -13,19 +13,19 @@ from address_align.arrays import digests
 from address_align.errors import InputError
 from address_align.evaluation.measures import scorer_figures
 from address_align.flows.sources import open_source
+from address_align.inputs.columns import AddressColumns
+from address_align.inputs.labels import allowed_relations, read_labelled_pairs
+from address_align.matching.decision import Scorer
 from address_align.matching.evidence import evidence_names
+from address_align.matching.lexicon import Lexicon
+from address_align.matching.model import Model
+from address_align.matching.predictor import Predictor
+from address_align.matching.screen import Screen
+from address_align.matching.session import Runtime
 from address_align.parsing.normalise import fold
 from address_align.parsing.parser import Parser
 from address_align.parsing.schema import MatchLevel
-from address_align.scoring.decision import Scorer
-from address_align.scoring.lexicon import Lexicon
-from address_align.scoring.model import Model
-from address_align.scoring.predictor import Predictor
-from address_align.scoring.screen import Screen
-from address_align.scoring.session import Runtime
 from address_align.settings import Settings
-from address_align.tables.columns import AddressColumns
-from address_align.tables.labels import allowed_relations, read_labelled_pairs
 from address_align.training.fitting import Examples, calibrate, fit
 from address_align.training.latin_pairs import latin_pairs
 from address_align.training.network import CrossEncoder, PairNetwork

@@ -11,8 +11,8 @@ import torch
 from torch.nn.functional import cross_entropy
 from tqdm import tqdm
 
-from address_align.scoring.encoding import UNKNOWN, Encoded, batches_by_length
-from address_align.scoring.lexicon import Lexicon
+from address_align.matching.encoding import UNKNOWN, Encoded, batches_by_length
+from address_align.matching.lexicon import Lexicon
 from address_align.training.network import PairNetwork
 
 _BATCH = 128

@@ -4,10 +4,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from address_align.matching.encoding import CHANNELS
 from address_align.matching.evidence import ENCODER_PARTS, FULL
+from address_align.matching.lexicon import GRADES
 from address_align.matching.pairs import State
-from address_align.scoring.encoding import CHANNELS
-from address_align.scoring.lexicon import GRADES
 
 _HEADS = 4
 _TALLIES = 6

@@ -11,12 +11,12 @@ import torch
 from torch import nn
 
 from address_align.errors import InputError
+from address_align.location import Location
+from address_align.matching.encoding import CHANNELS
 from address_align.matching.evidence import ENCODER_PARTS
-from address_align.scoring.encoding import CHANNELS
-from address_align.scoring.lexicon import Lexicon
-from address_align.scoring.model import GRAPHS, WEIGHTS, Manifest, Model, write_lexicon
-from address_align.tables.location import Location
-from address_align.tables.workspace import workspace
+from address_align.matching.lexicon import Lexicon
+from address_align.matching.model import GRAPHS, WEIGHTS, Manifest, Model, write_lexicon
+from address_align.store.workspace import workspace
 from address_align.training.graphs import export_graph
 from address_align.training.network import CrossEncoder, PairNetwork
 

@@ -1,0 +1,79 @@
+"""The previous result's state as tables, in tonight's partitions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import pyarrow as pa
+
+from address_align.flows.job import Job
+from address_align.flows.tables import Shared, Table, read_by
+from address_align.stages.ids.ledger import IDS, KNOWN_MARKS, sort_ledger
+from address_align.store import format_1
+from address_align.store.folder import STATE
+from address_align.store.parts import DamagedPart, StoredPart, hash_range, overlapping_ranges
+from address_align.store.state import LEDGER_TABLES, Previous, damaged_ledger
+
+
+@dataclass(frozen=True)
+class Ledger:
+    ids: Table  # by id
+    marks: Table  # by mark
+    next_born: int
+
+
+@dataclass(frozen=True)
+class _Range:
+    """The rows of one of tonight's partitions, from the stored files that overlap it."""
+
+    files: Sequence[StoredPart]
+    schema: pa.Schema  # Its first column is the key.
+    number: int
+    count: int
+    is_ledger: bool
+
+    def __call__(self, columns: list[str]) -> pa.Table:
+        key = self.schema.names[0]
+        rows = pa.concat_tables(self._read(file, list({key, *columns})) for file in self.files)
+        is_own = hash_range(rows[key].to_numpy(), self.count) == self.number
+        return rows.select(columns) if is_own.all() else rows.select(columns).filter(is_own)
+
+    def _read(self, file: StoredPart, columns: list[str]) -> pa.Table:
+        try:
+            return file(columns)
+        except (DamagedPart, pa.ArrowInvalid):
+            if self.is_ledger:
+                raise damaged_ledger(file.file) from None
+            return self.schema.empty_table().select(columns)  # That work is done again.
+
+
+def stored_table(job: Job, previous: Previous, name: str, schema: pa.Schema) -> Table:
+    files = previous.tables[name]
+    parts = []
+    for number in range(job.partitions):
+        own = [files[other] for other in overlapping_ranges(number, job.partitions, len(files))]
+        parts.append(_Range(own, schema, number, job.partitions, name in LEDGER_TABLES))
+    return Table(schema, parts)
+
+
+def reusable(job: Job, previous: Previous | None, name: str, schema: pa.Schema, key: str) -> Table | Shared:
+    """Earlier work, if the same code, settings and model made it. Otherwise no rows."""
+    if previous and previous.keys.get(name) == key:
+        return stored_table(job, previous, name, schema)
+    return Shared.empty(schema)
+
+
+def ledger_of(job: Job, previous: Previous) -> Ledger:
+    if previous.next_born is None:
+        return _migrated_ledger(job, previous)
+    ids = stored_table(job, previous, "ids", IDS)
+    return Ledger(ids, stored_table(job, previous, "marks", KNOWN_MARKS), previous.next_born)
+
+
+def _migrated_ledger(job: Job, previous: Previous) -> Ledger:
+    """Format 1 has its ledger in two files, which one worker must read whole."""
+    state = previous.folder / STATE
+    ids = read_by(IDS, [partial(format_1.read_ids, state)])
+    marks = read_by(KNOWN_MARKS, [partial(format_1.read_marks, state)])
+    ids, marks, counts = job.run(sort_ledger, ids.by("id"), marks.by("mark"))
+    return Ledger(ids, marks, counts.highest("next_born"))

@@ -1,0 +1,77 @@
+"""The first steps of `align run` and `align link`: from a table's rows to its distinct texts, and their parser."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from address_align.fingerprints import code_fingerprint, fingerprint
+from address_align.flows.job import Job
+from address_align.flows.steps import Tool
+from address_align.flows.tables import Shuffled, Table, read_by, view
+from address_align.inputs.columns import AddressColumns
+from address_align.inputs.rows import read_rows, repeated_id
+from address_align.inputs.source import Source
+from address_align.matching.boilerplate import SAMPLE_TEXTS, Boilerplate, find_boilerplate
+from address_align.parsing.parser import Parser
+from address_align.parsing.schema import MatchLevel
+from address_align.stages.read import TYPED_ROWS, count_copies, distinct_texts, first_repeated_id, first_two_of_each_id
+
+
+@dataclass(frozen=True)
+class Rows:
+    """An input that has been read once."""
+
+    source: Source
+    columns: AddressColumns
+    hashes: Table  # ROWS, by chunk
+    copies: Table  # TYPED_COPIES, by chunk
+    layout: int  # changes when any row does
+
+    def by_chunk(self, table: Table) -> Shuffled:
+        return table.in_runs("chunk", 1, len(self.source.chunks))
+
+
+def read(job: Job, source: Source, columns: AddressColumns) -> Rows:
+    """Never resumed: only reading shows that the input is still the same."""
+    typed = read_by(TYPED_ROWS, [partial(read_rows, chunk, columns) for chunk in source.chunks])
+    hashes, copies, counts = job.run(count_copies, typed)
+    if columns.id is not None:
+        repeats = job.run(first_repeated_id, view(first_two_of_each_id, hashes).by("id_hash")).collect()
+        if len(repeats):
+            first = repeats.sort_by("row").to_pylist()[0]
+            raise repeated_id(source, columns.id, first["first_row"], first["row"])
+    return Rows(source, columns, hashes, copies, counts["layout"])
+
+
+def texts_of(job: Job, rows: Rows) -> tuple[Table, Table]:
+    """Its RAW_TEXTS and their OCCURRENCES, both by text."""
+    raw, occurrences = job.run(distinct_texts, rows.copies.by("text_hash"))
+    return raw, occurrences
+
+
+def _sample(raw: Table) -> list[str]:
+    """The texts with the lowest hashes, which are the same in any order of rows and any number of partitions."""
+    sample: list[str] = []
+    for texts in raw.each():
+        sample += texts["raw_text"][: SAMPLE_TEXTS - len(sample)].to_pylist()
+        if len(sample) == SAMPLE_TEXTS:
+            break
+    return sample
+
+
+def parser_for(job: Job, *raw_texts: Table) -> tuple[Parser, list[str]]:
+    """The model's parser, which leaves out the boilerplate of these tables, and a warning about each such text."""
+    found: dict[str, Boilerplate] = {}
+    with job.stage("boilerplate", 1) as counts:
+        for raw in raw_texts:
+            found |= {each.text: each for each in find_boilerplate(_sample(raw), job.model.parser)}
+        counts["found"] = len(found)
+    return Parser(job.model.tagger, tuple(found)), [each.warning for each in found.values()]
+
+
+def tagger_actors(parser: Parser) -> Tool:
+    return Tool("parser", partial(Parser, parser.tagger, parser.boilerplate))
+
+
+def parse_key(parser: Parser, level: MatchLevel) -> str:
+    """Parses can be reused while this stays the same."""
+    return fingerprint(code_fingerprint(), parser.tagger, parser.boilerplate, level)

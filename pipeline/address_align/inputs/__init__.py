@@ -1,0 +1,1 @@
+"""Reading the user's tables, and finding their columns."""

@@ -1,1 +1,0 @@
-"""Choosing, for each address, a row of a reference table."""

@@ -1,1 +1,0 @@
-"""Deciding pairs: rules first, then a cross-encoder in ONNX Runtime."""

@@ -1,0 +1,67 @@
+"""The keys that say in which shards an address meets its twins.
+
+A shard is a group of addresses that are searched together. Two addresses can be `same` only if their building and
+door have the same codes. So those codes make the block key, which is a part of every shard's key.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from address_align.matching.codes import run_together
+from address_align.matching.term_counts import name_bigrams
+from address_align.parsing.schema import MatchLevel
+from address_align.strings import is_given, short_hashes
+
+SHARD_ROWS = 10_000  # the most addresses that are searched together
+_CITY_CODE = len("330100")
+_NO_CODES = 0  # the block key of an address without building or door
+
+
+def _lists(values: np.ndarray, kept: np.ndarray) -> pa.Array:
+    """For each row of a matrix, a list of its kept values."""
+    offsets = np.append(0, kept.sum(axis=1).cumsum())
+    return pa.ListArray.from_arrays(offsets, values[kept].astype(np.int32))
+
+
+def _block_keys(places: pa.Table, level: MatchLevel) -> pa.Array:
+    """An address's own codes, and those that a twin may have in their place."""
+    own = short_hashes(places["joined_codes"])
+    # A twin's house number may be read as a code: 体育东45号301 is 体育东路45号301.
+    with_house_number = short_hashes(run_together(places["all_codes"]))
+    if level == "door":
+        # 5栋2单元501 may be 5栋501.
+        without_unit = short_hashes(run_together(places["codes_without_unit"]))
+        shorter = np.where(is_given(places["room_key"]), without_unit, own)
+    else:
+        # 秀园三里1号翠柏花园 may be 翠柏花园, and one tenant is one place even if one side omits its building.
+        is_named = is_given(places["name_key"]) & places["codes_may_be_street"].to_numpy()
+        shorter = np.where(is_named | is_given(places["tenant_key"]), _NO_CODES, own)
+    keys = np.sort(np.stack([own, with_house_number, shorter], axis=1), axis=1)
+    is_new = np.ones(keys.shape, bool)
+    is_new[:, 1:] = keys[:, 1:] != keys[:, :-1]
+    return _lists(keys, is_new)
+
+
+def _shard_terms(places: pa.Table) -> pa.Array:
+    """Its roads and village, and how each name starts and ends: 青特金地汇豪观邸 ends as 汇豪观邸 does."""
+    bigrams = name_bigrams(places["name_key"])
+    padded = np.pad(bigrams, ((0, 0), (1, 1)))
+    starts_a_name = padded[:, :-2] == 0
+    ends_a_name = padded[:, 2:] == 0
+    name_ends = (bigrams * (starts_a_name | ends_a_name)).view(np.int32)
+    streets = [short_hashes(places[name]) for name in ("road_key", "crossing_key", "village_key")]
+    terms = np.column_stack([*streets, name_ends])
+    # An address with none of these meets those that say the same below their township.
+    has_none = ~terms.any(axis=1)
+    terms[has_none, 0] = places["identity"].to_numpy().astype(np.int32)[has_none]
+    return _lists(terms, terms != 0)
+
+
+def shard_keys(places: pa.Table, level: MatchLevel) -> dict[str, np.ndarray | pa.Array]:
+    has_one_city = pc.binary_length(places["cities"]).to_numpy() == _CITY_CODE
+    return {
+        "block_keys": _block_keys(places, level),
+        "city_hash": short_hashes(places["cities"]) * has_one_city,
+        "term_hashes": _shard_terms(places),
+    }

@@ -1,0 +1,88 @@
+"""The `pairs` table, with the merges and near misses. A pair gets its two ids in two steps, one for each side."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from address_align.arrays import mix
+from address_align.matching.decision import RELATIONS, SAME
+from address_align.matching.evidence import in_words_for_table
+from address_align.matching.rules import RULE_NAMES, Rule
+from address_align.stages.cluster import REFUSED
+from address_align.stages.clustering.merging import Outcome
+from address_align.stages.clustering.overrides import Overrides
+from address_align.stages.collapse import SPELLINGS
+from address_align.stages.relational import best_of_each, join, look_up, with_columns
+from address_align.stages.score import SCORED
+from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended, part_of, stage
+from address_align.stages.write import entity_ids
+
+NEAR_MISS = 0.1  # The model's pairs below this score are left out.
+_OVERRIDE = "override"
+_NO_WORDS = pa.scalar(None, pa.string())
+
+_VERDICT = {"score": pa.float64(), **dict.fromkeys(("relation", "decided_by", "kept_apart", "evidence"), pa.string())}
+PAIR_ROWS = pa.schema({**dict.fromkeys(("a", "b", "entity_id_a", "entity_id_b"), pa.string()), **_VERDICT})
+PLACE_IDS = pa.schema({"place_hash": HASH, "id": HASH})
+_PAIRS = pa.schema({"a": pa.string(), "b": pa.string(), "place_a": HASH, "place_b": HASH, **_VERDICT})
+HALF_DONE = extended(_PAIRS, id_a=HASH)
+NOTABLE = part_of(
+    SCORED, ["address_a", "address_b", "place_a", "place_b", "score", "relation", "rule", "parts", "name_spread"]
+)
+
+
+@stage(reads=[[*NOTABLE.names, "one_way"]], writes=[NOTABLE])
+def notable_pairs(scored: pa.Table) -> pa.Table:
+    is_close = (pc.field("score") >= NEAR_MISS) | (pc.field("relation") == SAME)
+    return scored.filter(~pc.field("one_way") & (is_close | (pc.field("rule") != Rule.MODEL.value)))
+
+
+def _pair_keys(pairs: pa.Table) -> pa.Array:
+    return pa.array(mix(pairs["place_a"].to_numpy(), pairs["place_b"].to_numpy()))
+
+
+def _scored_pairs(scored: pa.Table, refused: pa.Table) -> pa.Table:
+    outcomes = look_up(_pair_keys(scored), with_columns(refused, pair=_pair_keys(refused)), "pair", "outcome")
+    evidence = map(in_words_for_table, scored["parts"].to_pylist(), scored["name_spread"].to_pylist())
+    return with_columns(
+        scored,
+        a=scored["address_a"],
+        b=scored["address_b"],
+        relation=pa.array(RELATIONS).take(scored["relation"]),
+        decided_by=pa.array(RULE_NAMES).take(scored["rule"]),
+        kept_apart=pa.array([outcome.name.lower() for outcome in Outcome]).take(outcomes),
+        evidence=pa.array(evidence, pa.string()),
+    )
+
+
+def _certain(pairs: pa.Table, decided_by: str) -> pa.Table:
+    score = pc.equal(pairs["relation"], "same").cast(pa.float64())
+    return with_columns(pairs, score=score, decided_by=decided_by, kept_apart=_NO_WORDS, evidence=_NO_WORDS)
+
+
+def _equal_pairs(spellings: pa.Table) -> pa.Table:
+    """Each other spelling of a place, beside its leader's."""
+    places = spellings["place_hash"]
+    pairs = pa.table(
+        {"a": spellings["leader_address"], "b": spellings["address"], "place_a": places, "place_b": places}
+    )
+    return _certain(with_columns(pairs, relation="same"), RULE_NAMES[Rule.EQUAL])
+
+
+@stage(reads=[NOTABLE, REFUSED, PLACE_IDS, SPELLINGS], writes=[HALF_DONE, PLACE_IDS])
+def first_sides(
+    scored: pa.Table, refused: pa.Table, place_ids: pa.Table, spellings: pa.Table, *, overrides: Overrides
+) -> tuple[pa.Table, ...]:
+    """By the first place. An override that names no place of this partition drops out here."""
+    place_ids = best_of_each(place_ids, ["place_hash"])
+    kinds = [_scored_pairs(scored, refused), _equal_pairs(spellings), _certain(overrides.pairs, _OVERRIDE)]
+    pairs = pa.concat_tables(conformed(kind, _PAIRS) for kind in kinds)
+    return join(pairs, place_ids.rename_columns(["place_a", "id_a"]), "place_a"), place_ids
+
+
+@stage(reads=[HALF_DONE, PLACE_IDS], writes=[PAIR_ROWS, COUNTS])
+def second_sides(pairs: pa.Table, place_ids: pa.Table) -> tuple[pa.Table, ...]:
+    """By the second place."""
+    pairs = join(pairs, place_ids.rename_columns(["place_b", "id_b"]), "place_b")
+    pairs = pairs.sort_by([(name, "ascending") for name in ("place_b", "place_a", "decided_by", "a", "b")])
+    rows = with_columns(pairs, entity_id_a=entity_ids(pairs["id_a"]), entity_id_b=entity_ids(pairs["id_b"]))
+    return rows, counts(overrides_in_input=pc.equal(pairs["decided_by"], _OVERRIDE).to_numpy().sum())

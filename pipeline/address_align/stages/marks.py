@@ -1,0 +1,73 @@
+"""Giving each row a key of its own, its mark, and its place.
+
+A mark is what an id is remembered by: the hash of an address as typed. A row that cannot be matched has its own key
+as its mark, since equal words such as 不详 do not make one place.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from address_align.arrays import mix, rank_in_run, starts_of_runs
+from address_align.parsing.schema import OK, STATUSES, VAGUE
+from address_align.stages.clustering.overrides import Overrides
+from address_align.stages.parse import TEXTS
+from address_align.stages.read import OCCURRENCES, ROWS
+from address_align.stages.relational import Groups, best_of_each, join, with_columns
+from address_align.stages.stage import COUNTS, HASH, counts, extended, part_of, stage
+
+_FACTS = part_of(TEXTS, ["text_hash", "address", "spelling", "detail", "length", "status", "granularity"])
+TEXTS_IN_CHUNKS = extended(_FACTS, key=HASH, chunk=pa.int32(), copy_hash=HASH, earlier_rows=pa.int64())
+MARKED_ROWS = pa.schema({"chunk": pa.int32(), "row_key": HASH, "mark": HASH, "text_hash": HASH})  # in their order
+# What the previous run's ledger says of a mark. All three are null for a mark that it does not know.
+HISTORY = {"origin": HASH, "family": HASH, "was_present": pa.bool_()}
+# A row for each mark in each chunk.
+MARKS = extended(
+    _FACTS,
+    chunk=pa.int32(),
+    mark=HASH,
+    place_hash=HASH,
+    may_merge=pa.bool_(),
+    rows=pa.int64(),
+    least_row_key=HASH,
+    **HISTORY,
+)
+
+
+@stage(reads=[OCCURRENCES, [*_FACTS.names, "key"]], writes=[TEXTS_IN_CHUNKS])
+def texts_in_chunks(occurrences: pa.Table, texts: pa.Table) -> pa.Table:
+    """By text."""
+    return join(occurrences, texts, "text_hash")
+
+
+def _row_keys(rows: pa.Table) -> np.ndarray:
+    """A key that no other row has: from its id, or else from its text and how often that came before."""
+    if not rows["id_hash"].null_count:
+        return rows["id_hash"].to_numpy()
+    copies = rows["copy_hash"].to_numpy()
+    order = np.argsort(copies, kind="stable")
+    earlier_in_chunk = np.empty(len(rows), np.int64)
+    earlier_in_chunk[order] = rank_in_run(starts_of_runs(copies[order]))
+    return mix(copies, rows["earlier_rows"].to_numpy() + earlier_in_chunk)
+
+
+@stage(reads=[TEXTS_IN_CHUNKS, ROWS], writes=[MARKED_ROWS, MARKS, COUNTS])
+def mark_rows(texts: pa.Table, rows: pa.Table, *, overrides: Overrides, merge_vague: bool) -> tuple[pa.Table, ...]:
+    """By chunk. A row that may not merge is a place by itself."""
+    rows = join(rows, texts, "copy_hash")
+    status = rows["status"].to_numpy()
+    text_hashes = rows["text_hash"].to_numpy()
+    row_keys = _row_keys(rows)
+    marks = np.where(status == OK, text_hashes, row_keys)
+
+    may_merge = np.isin(status, [OK, VAGUE] if merge_vague else [OK])
+    keys, may_merge = overrides.applied(rows["spelling"].to_numpy(), rows["key"].to_numpy(), may_merge)
+    rows = with_columns(rows, row_key=row_keys, mark=marks, place_hash=np.where(may_merge, keys, marks))
+
+    of_mark = Groups(rows, "mark")
+    unknown = {name: pa.scalar(None, kind) for name, kind in HISTORY.items()}
+    marked = with_columns(
+        rows, may_merge=may_merge, rows=of_mark.size(), least_row_key=of_mark.min(row_keys), **unknown
+    )
+
+    by_status = {f"status_{name}": (status == code).sum() for code, name in enumerate(STATUSES)}
+    return rows, best_of_each(marked, ["mark"]), counts(input_sum=mix(row_keys, text_hashes).sum(), **by_status)

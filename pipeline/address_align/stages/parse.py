@@ -1,0 +1,102 @@
+"""From texts as typed to their parts, and to the keys that later stages compare."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from address_align.matching.places import COMPARED, TEXT_KEYS, parse_places
+from address_align.matching.term_counts import SPREAD, TERMS, term_columns
+from address_align.parsing.parser import BATCH_TEXTS, Parser
+from address_align.parsing.schema import PARSED, MatchLevel
+from address_align.stages.blocking.shards import shard_keys
+from address_align.stages.read import RAW_TEXTS
+from address_align.stages.relational import best_of_each, is_in, with_columns
+from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended, part_of, stage
+from address_align.strings import is_given, short_hashes
+
+_FLAGS = (
+    "is_district", "is_outlying", "is_rural", "is_village", "is_chain", "is_beside", "named_after_number", "has_door",
+    "numbered_off_road",
+)  # fmt: skip
+TEXTS = pa.schema(
+    {
+        "text_hash": HASH,
+        **dict(zip(PARSED.names, PARSED.types, strict=True)),
+        # What the rules and the model compare.
+        **dict.fromkeys((*TEXT_KEYS, "kinds"), pa.string()),
+        **dict.fromkeys(_FLAGS, pa.bool_()),
+        "identity": HASH,
+        # For collapsing.
+        "key": HASH,  # equal for addresses that differ in nothing that counts at this level
+        "spelling": HASH,  # of `address`
+        "detail": pa.int8(),  # higher for an address that stands better for its entity
+        "length": pa.int16(),
+        # For counting terms.
+        "name_terms": pa.list_(pa.int32()),
+        "street_hash": pa.int32(),
+        # For blocking.
+        "block_keys": pa.list_(pa.int32()),
+        "city_hash": pa.int32(),  # 0 if its city is not certain
+        "term_hashes": pa.list_(pa.int32()),
+        # For linking.
+        "sites": pa.int16(),  # how many names and buildings it has
+        "door_code": pa.int32(),
+    }
+)
+# All that the rules and the model need of an address.
+COMPARABLE = extended(part_of(TEXTS, COMPARED), **{SPREAD: pa.list_(pa.uint8(), TERMS)})
+
+
+def _count_words(column: pa.ChunkedArray) -> np.ndarray:
+    return pc.count_substring(column, " ").to_numpy() + is_given(column)
+
+
+def parse_batch(hashes: np.ndarray, texts: list[str], parser: Parser, level: MatchLevel) -> pa.Table:
+    """A row of TEXTS for each text."""
+    places = parse_places(texts, parser, level)
+    places = with_columns(
+        places,
+        text_hash=hashes,
+        length=pc.utf8_length(places["address"]),
+        sites=sum(_count_words(places[name]) for name in ("place", "tenant", "building")),
+        door_code=short_hashes(places["door"]),
+        **shard_keys(places, level),
+        **term_columns(places),
+    )
+    return conformed(places, TEXTS)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Parsing makes no cycles, and Python's collector would walk the gazetteer and the caches again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@stage(reads=[RAW_TEXTS, ["text_hash"], ["text_hash", "address"]], writes=[RAW_TEXTS])
+def with_vacant_texts(texts: pa.Table, vacant: pa.Table, earlier: pa.Table) -> pa.Table:
+    """By text. No row has the address of a vacant id, so it is taken from the earlier run's texts."""
+    kept = earlier.filter(is_in(earlier["text_hash"], vacant["text_hash"]))
+    return pa.concat_tables([texts, kept.rename_columns(RAW_TEXTS.names).cast(RAW_TEXTS)])
+
+
+@stage(reads=[RAW_TEXTS, TEXTS], writes=[TEXTS, COUNTS])
+def parse_texts(wanted: pa.Table, earlier: pa.Table, *, parser: Parser, level: MatchLevel) -> tuple[pa.Table, ...]:
+    """By text. A text that an earlier run parsed in the same way is not parsed again."""
+    reused = earlier.filter(is_in(earlier["text_hash"], wanted["text_hash"]))
+    new = wanted.filter(~is_in(wanted["text_hash"], reused["text_hash"]))
+    new = best_of_each(new, ["text_hash"]).sort_by("raw_text")  # Neighbours share entries of the parser's caches.
+    parsed = [reused]
+    with collector_paused():
+        for batch in new.to_batches(BATCH_TEXTS):
+            parsed.append(parse_batch(batch["text_hash"].to_numpy(), batch["raw_text"].to_pylist(), parser, level))
+    return pa.concat_tables(parsed), counts(texts_parsed=len(new))

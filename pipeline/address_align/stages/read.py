@@ -1,0 +1,77 @@
+"""From the input's rows to its distinct texts, and to where each of them occurs."""
+
+import numpy as np
+import pyarrow as pa
+
+from address_align.arrays import mix, rank_in_run, starts_of_runs
+from address_align.stages.relational import Groups, best_of_each, with_columns
+from address_align.stages.stage import COUNTS, HASH, counts, extended, stage
+
+ROWS = pa.schema(
+    {
+        "chunk": pa.int32(),
+        "row": pa.int64(),  # its position in the input
+        "text_hash": HASH,
+        "copy_hash": HASH,  # equal for rows whose address cells are equal, nulls included
+        "id_hash": HASH,  # null without an id column
+    }
+)
+TYPED_ROWS = extended(ROWS, raw_text=pa.large_string(), row_id=pa.large_string())
+# The copies of one address in one chunk. A text that fills a million rows thus takes only a few entries.
+_COPIES = pa.schema(
+    {
+        "text_hash": HASH,
+        "copy_hash": HASH,
+        "chunk": pa.int32(),
+        "rows": pa.int64(),
+        "first_row": pa.int64(),
+        "first_id": pa.large_string(),
+    }
+)
+TYPED_COPIES = extended(_COPIES, raw_text=pa.large_string())
+OCCURRENCES = extended(_COPIES, earlier_rows=pa.int64())  # how many copies lie in earlier chunks
+RAW_TEXTS = pa.schema({"text_hash": HASH, "raw_text": pa.large_string()})
+ID_ROWS = pa.schema({"id_hash": HASH, "row": pa.int64()})
+REPEATS = pa.schema({"first_row": pa.int64(), "row": pa.int64()})
+
+
+@stage(reads=[TYPED_ROWS], writes=[ROWS, TYPED_COPIES, COUNTS])
+def count_copies(rows: pa.Table) -> tuple[pa.Table, ...]:
+    """By chunk. `layout` is a sum that changes when any row does, or its position."""
+    counted = with_columns(rows, rows=Groups(rows, "copy_hash").size(), first_row=rows["row"], first_id=rows["row_id"])
+    copies = best_of_each(counted, ["copy_hash"], ["row"])
+    layout = mix(*(rows[name].fill_null(0).to_numpy() for name in ("chunk", "row", "copy_hash", "id_hash"))).sum()
+    return rows, copies, counts(rows=len(rows), layout=layout)
+
+
+@stage(reads=[TYPED_COPIES], writes=[RAW_TEXTS, OCCURRENCES])
+def distinct_texts(copies: pa.Table) -> tuple[pa.Table, ...]:
+    """By text. The texts come out in the order of their hashes."""
+    texts = best_of_each(copies.select(RAW_TEXTS.names), ["text_hash"])
+    copies = copies.drop_columns("raw_text").sort_by([("copy_hash", "ascending"), ("chunk", "ascending")])
+    rows = copies["rows"].to_numpy()
+    rows_above = np.cumsum(rows) - rows
+    earlier_rows = rows_above - Groups(copies, "copy_hash").min(rows_above)
+    return texts, with_columns(copies, earlier_rows=earlier_rows)
+
+
+def _ranked_by_id(rows: pa.Table) -> tuple[pa.Table, np.ndarray]:
+    """The rows sorted by id, and for each how many earlier rows have its id."""
+    rows = rows.sort_by([("id_hash", "ascending"), ("row", "ascending")])
+    return rows, rank_in_run(starts_of_runs(rows["id_hash"].to_numpy()))
+
+
+@stage(reads=[ID_ROWS], writes=[ID_ROWS])
+def first_two_of_each_id(rows: pa.Table) -> pa.Table:
+    """Two rows are enough to show a repeat, also when every row has one id."""
+    rows, rank = _ranked_by_id(rows)
+    return rows.filter(rank < 2)
+
+
+@stage(reads=[ID_ROWS], writes=[REPEATS])
+def first_repeated_id(rows: pa.Table) -> pa.Table:
+    """By id. The earliest row that repeats an id, if there is one."""
+    rows, rank = _ranked_by_id(rows)
+    seconds = np.flatnonzero(rank == 1)
+    repeats = pa.table({"first_row": rows["row"].take(seconds - 1), "row": rows["row"].take(seconds)})
+    return repeats.sort_by("row").slice(0, 1)

@@ -1,0 +1,1 @@
+"""What a run keeps on disk: result folders, checkpoints, state and locks."""

@@ -1,0 +1,40 @@
+"""The schemas of the tables that hold the user's rows with our columns added."""
+
+import json
+
+import pyarrow as pa
+
+from address_align.stages.write import RECORD_COLUMNS
+
+FIRST_RECORD_COLUMNS = ["entity_id", "entity_size", "is_canonical", "address_status"]  # those of format 1
+LINK_COLUMNS = ["reference_id", "link_score", "link_relation"]
+
+
+def _described(schema: pa.Schema, **changes: list) -> pa.Schema:
+    """With `changes` to what it tells pandas."""
+    pandas = schema.pandas_metadata or {"index_columns": [], "column_indexes": [], "columns": []}
+    return schema.with_metadata((schema.metadata or {}) | {b"pandas": json.dumps(pandas | changes).encode()})
+
+
+def with_added(schema: pa.Schema, added: pa.Schema, prefix: str) -> pa.Schema:
+    fields = [field.with_name(prefix + field.name) for field in added]
+    joined = pa.schema([*schema, *fields], schema.metadata)
+    # pandas would turn the added names into integers or tuples, if the input's labels were such.
+    return _described(joined, column_indexes=[]) if schema.pandas_metadata else joined
+
+
+def added_to_records(source: pa.Schema, prefix: str) -> pa.Schema:
+    """An input that ran before `address_granularity` was added may have a column of that name, which it keeps."""
+    return pa.schema([field for field in RECORD_COLUMNS if prefix + field.name not in source.names])
+
+
+def links_schema(source: pa.Schema, id_type: pa.DataType, prefix: str) -> pa.Schema:
+    added = pa.schema(zip(LINK_COLUMNS, (id_type, pa.float64(), pa.string()), strict=True))
+    schema = with_added(source, added, prefix)
+    if not pa.types.is_integer(id_type):
+        return schema
+    # Untold, pandas reads integers beside nulls as floats, which hold 15 digits.
+    name = prefix + LINK_COLUMNS[0]
+    nullable = str(id_type).replace("uint", "UInt").replace("int", "Int")
+    column = {"name": name, "field_name": name, "pandas_type": str(id_type), "numpy_type": nullable, "metadata": None}
+    return _described(schema, columns=[*(schema.pandas_metadata or {}).get("columns", []), column])

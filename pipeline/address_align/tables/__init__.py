@@ -1,1 +1,0 @@
-"""Reading the input and writing results."""

@@ -1,0 +1,69 @@
+"""What the GPU path does, as far as a CPU can show it. The last test needs a GPU."""
+
+import numpy as np
+import pytest
+
+from address_align import InputError
+from address_align.matching.model import Model
+from address_align.matching.predictor import Predictor
+from address_align.matching.session import Runtime, onnxruntime, open_session, providers
+
+
+@pytest.fixture
+def pairs(sample, model):
+    addresses = sample.sort_values("true_building").address
+    return model.screened(addresses[:-1], addresses[1:], "building")
+
+
+def has_gpu():
+    import faiss
+
+    return faiss.get_num_gpus() > 0
+
+
+def session_with_memory(model, most_bytes):
+    """A real arena with a limit, as gpu_memory_gib sets on a GPU."""
+    library = onnxruntime()
+    cpu = library.OrtMemoryInfo("Cpu", library.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, library.OrtMemType.DEFAULT)
+    library.create_and_register_allocator(cpu, library.OrtArenaCfg({"max_mem": most_bytes, "arena_extend_strategy": 1}))
+    options = library.SessionOptions()
+    options.add_session_config_entry("session.use_env_allocators", "1")
+    options.log_severity_level = 4
+    return library.InferenceSession(model.graph, options, providers=["CPUExecutionProvider"])
+
+
+def test_fp16_stays_close_to_fp32(pairs):
+    assert 0 < abs(Predictor(Model.load(weights="fp16"))(pairs) - Predictor(Model.load())(pairs)).max() < 0.02
+
+
+def test_a_batch_that_does_not_fit_is_halved_with_encoding_overlapped(pairs):
+    model = Model.load()
+    predictor = Predictor(model, Runtime(batch_size=4096))
+    predictor.session, predictor.overlap = session_with_memory(model, 12 << 20), True
+    assert np.allclose(predictor(pairs), Predictor(model)(pairs), atol=1e-6)
+    assert 1 < predictor.batch_size < 200
+
+
+@pytest.mark.skipif(has_gpu(), reason="needs a machine without a GPU")
+@pytest.mark.parametrize(("tensorrt", "message"), [(False, "cannot start CUDA"), (True, "cannot start TensorRT")])
+def test_a_gpu_that_is_not_there_is_refused(tmp_path, tensorrt, message):
+    with pytest.raises(InputError, match=message):
+        open_session(Model.load().graph, Runtime("cuda", tensorrt_cache=str(tmp_path) if tensorrt else None))
+
+
+def test_tensorrt_gets_every_shape_and_a_cache_for_each_model(tmp_path):
+    runtime = Runtime("cuda", 512, gpu_memory_gib=2, tensorrt_cache=str(tmp_path))
+    (_, tensorrt), (_, cuda) = providers(Model.load().graph, runtime)
+    assert (tensorrt["trt_profile_max_shapes"], cuda["gpu_mem_limit"]) == (
+        f"tokens:512x128x8,agreement:512x11,evidence:512x{len(Model.load().manifest.evidence)}",
+        "2147483648",
+    )
+    providers(Model.load(weights="fp16").graph, runtime)
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.skipif(not has_gpu(), reason="needs an NVIDIA GPU")
+@pytest.mark.parametrize("weights", ["fp32", "fp16"])
+def test_a_gpu_scores_as_the_cpu_does(pairs, weights):
+    on_gpu = Predictor(Model.load(weights=weights), Runtime("cuda", gpu_memory_gib=1))(pairs)
+    assert abs(on_gpu - Predictor(Model.load())(pairs)).max() < 0.02

@@ -1,0 +1,88 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from address_align.errors import InputError
+from address_align.matching.model import Model
+from address_align.stages.blocking.candidates import Search, find_candidates
+from address_align.stages.blocking.nearest import gpu_resources, has_avx2, nearest_pairs
+from address_align.stages.in_memory import routed_among
+
+NAMES = [
+    a + b
+    for a in "翠柏云溪锦澜瑞枫星河望月清泉嘉禾远帆晴川松涛兰亭景泰荣华康乐"
+    for b in "银杏紫竹丹桂白鹭金穗碧波朝晖文昌德馨梧桐"
+]
+
+
+def candidates(texts, blocker="faiss", **options):
+    search = Search(blocker, neighbours=10, **options)
+    found = find_candidates(routed_among(texts, Model.load().parser, "door", search.shard_rows), search, "door").pairs
+    rows = found.traits.places["text_hash"].to_numpy()
+    return {tuple(sorted(pair)) for pair in zip(rows[found.a].tolist(), rows[found.b].tolist(), strict=True)}
+
+
+def twins_found(prefix, **settings):
+    texts = [f"杭州市西湖区{name}路{i % 9 + 1}号{name[::-1]}大厦" for i, name in enumerate(NAMES)]
+    twins = [f"{prefix}{name}路{i % 9 + 1}号" for i, name in enumerate(NAMES)]
+    found = candidates(texts + twins, **settings)
+    return np.mean([(i, i + len(NAMES)) in found for i in range(len(NAMES))])
+
+
+@pytest.mark.parametrize(("blocker", "least"), [("faiss", 0.99), ("simhash", 0.85), ("both", 0.99)])
+def test_each_blocker_finds_twins(blocker, least):
+    assert twins_found("杭州市", blocker=blocker) >= least
+
+
+def test_rows_without_a_city_find_their_twins():
+    assert twins_found("") >= 0.99
+
+
+def test_a_crowded_city_is_split_without_losing_twins():
+    assert twins_found("杭州市", shard_rows=100) >= 0.99
+
+
+def test_rooms_of_a_tower_meet_only_where_they_differ_in_zeros():
+    rooms = [str(room) for room in range(1000, 3000)]
+    found = candidates([f"杭州市文三路9号翠柏大厦{room}室" for room in rooms])
+    assert found and all(rooms[a].replace("0", "") == rooms[b].replace("0", "") for a, b in found)
+
+
+@pytest.mark.parametrize(("blocker", "most_a_row"), [("faiss", 11), ("simhash", 48)])
+def test_pairs_a_row_stay_bounded_when_all_rows_are_alike(blocker, most_a_row):
+    texts = [f"杭州市文三路9号{name}公司" for name in NAMES]
+    assert (
+        0 < len(candidates(texts, blocker=blocker, shard_rows=100, min_similarity=0.0)) <= 2 * most_a_row * len(texts)
+    )
+
+
+def test_candidates_do_not_depend_on_row_order():
+    texts = [f"杭州市文三路{i % 3}号{name}公司" for i, name in enumerate(NAMES)]
+    last = len(texts) - 1
+    assert candidates(texts) == {(last - b, last - a) for a, b in candidates(texts[::-1])}
+
+
+def test_the_gpu_finds_what_the_cpu_does_or_says_that_there_is_none():
+    import faiss
+
+    vectors = np.random.default_rng(0).normal(size=(200, 16)).astype(np.float32)
+    arguments = (vectors, np.arange(200) == 0, np.ones(200, bool), np.ones(200, bool), 5, 1000)
+    if faiss.get_num_gpus():
+        assert np.array_equal(nearest_pairs(*arguments, gpu_resources()), nearest_pairs(*arguments, None))
+    else:
+        with pytest.raises(InputError, match="FAISS sees no GPU"):
+            gpu_resources()
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not has_avx2(), reason="needs OpenBLAS and AVX2")
+@pytest.mark.parametrize(("asked", "kernels"), [({}, "Haswell"), ({"OPENBLAS_CORETYPE": "Nehalem"}, "Nehalem")])
+def test_faiss_multiplies_with_avx2_unless_told_otherwise(asked, kernels):
+    search = (
+        "from address_align.stages.blocking.nearest import _search, np; _search(*[np.eye(2, dtype='f')] * 2, 1, None)"
+    )
+    environment = {"PATH": os.environ["PATH"], "OPENBLAS_VERBOSE": "2", **asked}
+    done = subprocess.run([sys.executable, "-c", search], env=environment, capture_output=True, text=True, check=True)
+    assert done.stderr.split()[-2:] == ["Core:", kernels]

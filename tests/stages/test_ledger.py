@@ -1,0 +1,140 @@
+"""A night is a list of entities, each a string whose letters are its rows' addresses."""
+
+from collections import Counter
+
+import pyarrow as pa
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from address_align.stages.cluster import ENTITIES, ENTITY_MARKS
+from address_align.stages.ids.anchors import anchor_entities
+from address_align.stages.ids.carry import carry_ids
+from address_align.stages.ids.ledger import IDS, KNOWN_MARKS, sort_ledger
+from address_align.stages.ids.recall import LOOKALIKES, claimed_families, texts_of_ids, vacant_texts
+
+
+def name(entity):
+    return ord(min(entity))
+
+
+class Nights:
+    def __init__(self):
+        self.ids, self.marks, self.born = IDS.empty_table(), KNOWN_MARKS.empty_table(), 0
+
+    def vacant_texts(self, addresses):
+        claimed = claimed_families(pa.table({"text_hash": list(map(ord, addresses))}), self.marks)
+        return "".join(map(chr, vacant_texts(texts_of_ids(claimed, self.ids))[1]["text_hash"].to_pylist()))
+
+    def run(self, *entities, alike=()):
+        """Each entity's id. `alike` holds (an entity's number, a vacant id's address, strength)."""
+        known = {mark["mark"]: mark for mark in self.marks.to_pylist()}
+        marks = [
+            known.pop(ord(address), {}) | {"mark": ord(address), "rows": rows, "entity": name(entity)}
+            for entity in entities
+            for address, rows in Counter(entity).items()
+        ]
+        marks = pa.Table.from_pylist(marks, ENTITY_MARKS)
+        lookalikes = [
+            {"place_hash": name(entities[number]), "text_hash": ord(address), "strength": strength, "id": row["id"]}
+            for number, address, strength in alike
+            for row in self.ids.to_pylist()
+            if row["text_hash"] == ord(address)
+        ]
+        table = pa.table([list(map(name, entities))] * 3, schema=ENTITIES)
+        table, lookalikes, _ = anchor_entities(table, marks, pa.Table.from_pylist(lookalikes, LOOKALIKES), self.ids)
+        absent = pa.Table.from_pylist(list(known.values()), KNOWN_MARKS)
+        row_ids, ids, marks, changes, _ = carry_ids(table, marks, lookalikes, self.ids, absent, born=self.born)
+        self.ids, self.marks, counts = sort_ledger(ids, marks)
+        self.born = counts["count"][0].as_py()
+        self.changes = {tuple(change.values()) for change in changes.to_pylist()}
+        self.aliases = {row["id"]: row["family"] for row in ids.to_pylist() if row["id"] != row["family"]}
+        id_of = {row["mark"]: row["id"] for row in row_ids.to_pylist()}
+        return [id_of[name(entity)] for entity in entities]
+
+
+def test_the_oldest_id_survives_a_merge_and_the_other_comes_back_when_it_is_undone():
+    nights = Nights()
+    (old,) = nights.run("z")
+    _, young = nights.run("z", "aaa")
+    assert nights.run("zaaab") == [old]
+    assert (nights.changes, nights.aliases) == ({(young, "merged", old)}, {young: old})
+    assert nights.run("zzzz", "aaa") == [old, young]
+    assert (nights.changes, nights.aliases) == ({(young, "split", old), (young, "revived", None)}, {})
+
+
+def test_the_largest_part_of_a_split_keeps_the_id():
+    nights = Nights()
+    (whole,) = nights.run("abbb")
+    part, kept = nights.run("a", "bbb")
+    assert kept == whole != part
+    assert nights.changes == {(part, "split", whole)}
+
+
+def test_aliases_follow_a_chain_of_merges():
+    nights = Nights()
+    first, second, third = (nights.run(*night)[-1] for night in (["a"], ["a", "b"], ["a", "b", "c"]))
+    nights.run("a", "bc")
+    nights.run("abc")
+    assert nights.aliases == {second: first, third: first}
+
+
+def test_a_retired_id_comes_back_with_any_address_that_it_had():
+    nights = Nights()
+    (own,) = nights.run("ab")
+    nights.run()
+    assert nights.changes == {(own, "retired", None)}
+    assert (nights.run("bc"), nights.changes) == ([own], {(own, "revived", None)})
+
+
+def test_a_place_in_new_words_takes_its_id_unless_it_fits_two():
+    nights = Nights()
+    one, two = nights.run("a", "b")
+    assert nights.vacant_texts("b") == "a"
+    assert not {one, two} & set(nights.run("c", alike=[(0, "a", 1), (0, "b", 1)]))
+    assert nights.run("d", "e", alike=[(0, "a", 2), (0, "b", 1), (1, "a", 1)])[0] == one
+
+
+def test_addresses_that_return_do_not_take_the_id_from_those_that_stayed():
+    nights = Nights()
+    (own,) = nights.run("ab")
+    nights.run("a")
+    assert nights.run("a", "bbbb")[0] == own
+
+
+def test_a_text_that_was_absent_during_a_split_does_not_carry_the_id_to_the_other_part():
+    nights = Nights()
+    nights.run("aaabc")
+    large, small = nights.run("aaa", "b")
+    nights.run("b")
+    assert (nights.run("bc"), nights.run("aaa", "bc")) == ([small], [large, small])
+
+
+@st.composite
+def night(draw):
+    homes = draw(st.dictionaries(st.sampled_from("abcdefgh"), st.tuples(st.integers(0, 4), st.integers(1, 3))))
+    entities = ["".join(a * rows for a, (home, rows) in sorted(homes.items()) if home == n) for n in range(5)]
+    return list(filter(None, entities))
+
+
+@given(st.lists(night(), min_size=2, max_size=7))
+@settings(max_examples=150)
+def test_what_holds_over_any_nights(history):
+    nights, mirrored, before, had = Nights(), Nights(), {}, {}
+    for entities in history:
+        ids = nights.run(*entities)
+        assert len(set(ids)) == len(ids)
+        assert mirrored.run(*entities[::-1]) == ids[::-1]
+        now = dict(zip(entities, ids, strict=True))
+        assert all(now[entity] == own for entity, own in before.items() if entity in now)
+        # A reader who applies the changes knows which ids are live.
+        came = {own for own, change, _ in nights.changes if change in ("new", "split", "revived")}
+        went = {own for own, change, _ in nights.changes if change in ("merged", "retired")}
+        assert (set(before.values()) | came) - went == set(ids)
+        assert not set(nights.aliases) & {*ids, *nights.aliases.values()}
+        # An id returns only to addresses that it had, itself or through an id merged into it.
+        assert all(had[own] & set(entity) for entity, own in now.items() if own in had)
+        for entity, own in now.items():
+            had.setdefault(own, set()).update(entity)
+        for merged, own in nights.aliases.items():
+            had[own] |= had[merged]
+        before = now

@@ -1,0 +1,88 @@
+import pytest
+
+from address_align import AlignError, InputError
+from address_align.location import Location
+from address_align.store import swap
+from address_align.store.folder import building_result, default_output, read_run, write_run
+
+
+@pytest.fixture
+def output(tmp_path):
+    return Location.of(tmp_path / "out")
+
+
+def publish(output, rows, command="run", inputs=()):
+    with building_result(output, command, inputs) as (_, fresh):
+        write_run(fresh, {"rows": rows})
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"), [("in/a.parquet", "in/a.aligned"), ("in/", "in.aligned"), ("in/*.parquet", "in.aligned")]
+)
+def test_default_output(tmp_path, given, expected):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.parquet").touch()
+    assert str(default_output(f"{tmp_path}/{given}")) == str(tmp_path / expected)
+
+
+def test_a_failed_run_leaves_the_earlier_result_and_nothing_else(tmp_path, output):
+    publish(output, 1)
+    with pytest.raises(RuntimeError), building_result(output, "run", []) as (_, fresh):
+        write_run(fresh, {"rows": 2})
+        raise RuntimeError
+    assert (read_run(output)["rows"], list(tmp_path.iterdir())) == (1, [tmp_path / "out"])
+
+
+@pytest.mark.parametrize("exchange", [True, False])
+def test_a_users_file_in_an_earlier_result_is_kept(tmp_path, output, monkeypatch, exchange):
+    if not exchange:
+        monkeypatch.setattr(swap, "_exchanged", lambda *_: False)
+    publish(output, 1)
+    (tmp_path / "out/records.csv").write_text("mine")
+    (tmp_path / "out").chmod(0o700)
+    publish(output, 2)
+    assert (read_run(output)["rows"], (tmp_path / "out/records.csv").read_text()) == (2, "mine")
+    assert (tmp_path / "out").stat().st_mode & 0o777 == 0o700
+    assert list(tmp_path.iterdir()) == [tmp_path / "out"]
+
+
+def test_a_swap_that_was_killed_between_its_two_renames_is_undone(tmp_path, output):
+    publish(output, 1)
+    (tmp_path / "out").rename(tmp_path / ".out.earlier")
+    with building_result(output, "run", []) as (_, fresh):
+        assert read_run(output)["rows"] == 1
+        write_run(fresh, {"rows": 2})
+
+
+def test_a_second_run_is_refused_and_harms_nothing(output):
+    with building_result(output, "run", []) as (_, fresh):
+        with pytest.raises(AlignError, match="Another run"):
+            publish(output, 2)
+        write_run(fresh, {"rows": 1})
+    assert read_run(output)["rows"] == 1
+
+
+def test_a_finished_stage_is_offered_only_whole_and_under_its_key(output):
+    with pytest.raises(KeyboardInterrupt), building_result(output, "run", []) as (work, _):
+        folder = work.new_folder("parse")
+        (folder / "file").write_text("content")
+        work.finish("parse", "key", folder, {"texts": 1})
+        raise KeyboardInterrupt
+    with building_result(output, "run", []) as (work, _):
+        assert (work.finished("parse", "key"), work.finished("parse", "other")) == ((folder, {"texts": 1}), None)
+        (folder / "file").write_text("cut")
+        assert work.finished("parse", "key") is None
+
+
+def test_outputs_that_are_refused(output):
+    write_run(output.make_folder(), {})
+    with pytest.raises(InputError, match="inside the output"):
+        publish(output, 1, inputs=[output / "records/part.parquet"])
+    with pytest.raises(InputError, match="another command"):
+        publish(output, 1, command="link")
+    write_run(output, {"format_version": 99})
+    with pytest.raises(InputError, match="newer"):
+        publish(output, 1)
+    (output / "run.json").write_text("{}")
+    with pytest.raises(InputError, match="not an earlier result"):
+        publish(output, 1)
