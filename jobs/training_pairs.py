@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from address_align.stages.blocking.collapse import parse_texts
 
 from address_align.arrays import as_column
 from address_align.matching.decision import needs_model
@@ -21,6 +20,7 @@ from address_align.parsing.schema import MatchLevel
 from address_align.stages.blocking.candidates import Search
 from address_align.stages.blocking.pairs import screened_pairs
 from address_align.stages.in_memory import routed_among
+from address_align.stages.parse import parse_batch
 from address_align.stages.score import distinct_pairs
 from address_align.training.latin_pairs import latin_pairs
 from address_align.training.variations import Variations
@@ -67,7 +67,7 @@ class Sources:
         """With `as_table`, terms are counted among all the pairs' addresses."""
         index, texts = pd.factorize(pd.concat([frame.a, frame.b]))
         batches = (list(texts[start : start + BATCH_TEXTS]) for start in range(0, len(texts), BATCH_TEXTS))
-        places = pa.concat_tables(parse_texts(np.arange(len(batch)), batch, self.parser, level) for batch in batches)
+        places = pa.concat_tables(parse_batch(np.arange(len(batch)), batch, self.parser, level) for batch in batches)
         if as_table:
             places = places.append_column(SPREAD, as_column(count_spread(places)))
         pairs, screen = Pairs(Traits(places, level), *np.split(index, 2)), self._screen(level)

@@ -14,7 +14,7 @@ from address_align.matching.rules import Rule, forbids_same
 from address_align.settings import Settings
 from address_align.stages.blocking.candidates import Candidates, Search, find_candidates
 from address_align.stages.blocking.nearest import gpu_resources
-from address_align.stages.blocking.pairs import have_a_tie
+from address_align.stages.blocking.pairs import share_evidence
 from address_align.stages.in_memory import routed_among
 
 _MOST_ROWS = 30_000
@@ -42,7 +42,7 @@ def judge_widely(addresses: pa.ChunkedArray, settings: Settings) -> Judged:
     usual = Search(settings.blocker, settings.neighbours)
     found = find_candidates(routed, Search("both", neighbours=50, min_similarity=0), settings.level)
     rules = screen.rules(found.pairs)
-    open_to = ~forbids_same(rules) & have_a_tie(found.pairs)
+    open_to = ~forbids_same(rules) & share_evidence(found.pairs)
     pairs = screen.table(found.pairs.only(open_to), rules[open_to])
     same = Scorer(model, settings.threshold)(pairs)["relation"].to_numpy() == SAME
     hard = np.flatnonzero((rules == Rule.MODEL)[open_to] & (found.similarity[open_to] >= usual.min_similarity))

@@ -112,7 +112,7 @@ def test_one_text_many_times_and_a_tower_make_no_pairs():
     tower = [f"杭州市文三路9号翠柏大厦{room}室" for room in range(1000, 6000)]
     table = pa.table({"address": ["南京市珠江路1号"] * 200_000 + tower})
     for level, entities in (("door", 5001), ("building", 2)):
-        run = dedupe(table, level=level).run
+        run = dedupe(table, level=level, engine="local").run
         assert (run["entities"], run["stages"]["block"]["candidate_pairs"]) == (entities, 0)
 
 

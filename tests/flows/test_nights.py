@@ -86,6 +86,16 @@ def test_damaged_parses_and_scores_are_made_again(usual, sample_path, tmp_path):
     assert again.records.equals(usual.records) and again.run["stages"]["score"]["pairs_reused"] == 0
 
 
+def test_an_address_in_new_words_gets_its_id_from_the_ledger_alone(tmp_path):
+    first = dedupe(pd.DataFrame({"address": [HOME]}), output=tmp_path / "first")
+    tonight = pd.DataFrame({"address": [HOME_AGAIN]})
+    (first.path / "_state/texts-00000.arrow").unlink()
+    assert ids(dedupe(tonight, previous=first.path))[HOME_AGAIN] == ids(first)[HOME]
+    flip_a_bit(first.path / "_state/addresses-00000.arrow")
+    with pytest.raises(InputError, match="addresses-00000.arrow is missing or damaged"):
+        dedupe(tonight, previous=first.path)
+
+
 def test_scoring_goes_on_from_its_finished_partitions(sample_path, tmp_path, monkeypatch, assert_usual):
     with_memory, calls = Scorer.with_memory, iter(range(3))
 

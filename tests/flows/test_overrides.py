@@ -34,7 +34,7 @@ def test_rulings_beat_rules_and_model_along_chains(tmp_path):
     ruled.to_parquet(tmp_path / "ruled.parquet")
     found = dedupe(pd.DataFrame({"address": sum(groups, [])}), overrides=tmp_path / "ruled.parquet")
     assert found.records.groupby("entity_id", sort=False).address.agg(list).tolist() == groups
-    assert found.pairs[found.pairs.decided_by == "override"].score.tolist() == [0, 0, 1]
+    assert sorted(found.pairs[found.pairs.decided_by == "override"].score) == [0, 0, 1]
     assert found.run["overrides"] == {"read": 5, "in_input": 3}
     assert found.pairs.kept_apart.dropna().tolist() == ["override"] * 2
 

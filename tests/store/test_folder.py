@@ -1,8 +1,10 @@
+import pyarrow as pa
 import pytest
 
 from address_align import AlignError, InputError
 from address_align.location import Location
 from address_align.store import swap
+from address_align.store.checkpoints import Checkpoint
 from address_align.store.folder import building_result, default_output, read_run, write_run
 
 
@@ -62,16 +64,18 @@ def test_a_second_run_is_refused_and_harms_nothing(output):
     assert read_run(output)["rows"] == 1
 
 
-def test_a_finished_stage_is_offered_only_whole_and_under_its_key(output):
+def test_a_finished_partition_is_offered_only_whole_and_under_its_key(output):
+    def checkpoint(work, key):
+        return Checkpoint((work.steps_folder(key) / "parse").make_folder())
+
     with pytest.raises(KeyboardInterrupt), building_result(output, "run", []) as (work, _):
-        folder = work.new_folder("parse")
-        (folder / "file").write_text("content")
-        work.finish("parse", "key", folder, {"texts": 1})
+        receipts = [checkpoint(work, "key").save(n, [pa.table({"text": ["文三路9号"]})], {"texts": 1}) for n in (0, 1)]
         raise KeyboardInterrupt
     with building_result(output, "run", []) as (work, _):
-        assert (work.finished("parse", "key"), work.finished("parse", "other")) == ((folder, {"texts": 1}), None)
-        (folder / "file").write_text("cut")
-        assert work.finished("parse", "key") is None
+        assert checkpoint(work, "key").finished() == dict(enumerate(receipts))
+        receipts[0].parts[0].file.write_text("cut")
+        assert checkpoint(work, "key").finished() == {1: receipts[1]}
+        assert checkpoint(work, "other").finished() == {}
 
 
 def test_outputs_that_are_refused(output):

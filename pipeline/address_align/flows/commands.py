@@ -90,9 +90,8 @@ def run_dedupe(data: Any, settings: Settings, overrides: Any = None) -> Location
     columns = AddressColumns.find(source.schema, source.rows, settings, FIRST_RECORD_COLUMNS)
     ruled = settings.overrides if overrides is None else overrides
     rulings = NO_RULINGS if ruled is None else read_rulings(open_source(ruled, Settings()))
-    Overrides.of(
-        rulings, Model.load(settings.model).parser, settings.level
-    )  # Contradictions are found before any work.
+    # Contradictions are found before any work.
+    Overrides.of(rulings, Model.load(settings.model).parser, settings.level)
 
     def flow(job: Job, previous: Previous | None, fresh: Location) -> dict[str, Any]:
         return dedupe(job, source, columns, rulings, previous, fresh)
@@ -151,7 +150,7 @@ def run_score(settings: Settings) -> dict[str, int]:
         start_job(work, model, settings, [source], searches=False) as job,
     ):
         verdicts, relations = single_rows.score(job, source, a_column, b_column)
-        with job.stage("write", 1) as counts, fresh.writer() as file:
+        with job.stage("write", steps=1) as counts, fresh.writer() as file:
             write_parquet(single_rows.with_added_columns(source, verdicts, schema), schema, file)
             counts["pairs"] = source.rows
     return relations

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, cast
 
 import pyarrow as pa
 
-from address_align.flows.earlier import ledger_of, reusable, stored_table
+from address_align.flows.earlier import ledger_of, reusable
 from address_align.flows.identifying import Entities, Recalled, carried_ids, first_ids, lookalikes_of, recall
 from address_align.flows.job import Counts, Job
 from address_align.flows.reading import Rows, parse_key, parser_for, read, tagger_actors, texts_of
@@ -46,7 +46,7 @@ def dedupe(
     job: Job, source: Source, columns: AddressColumns, rulings: pa.Table, previous: Previous | None, result: Location
 ) -> dict[str, Any]:
     """Write the tables into `result`, and return what run.json says of them."""
-    with job.stage("read", 5 if previous else 3) as counts:
+    with job.stage("read", steps=5 if previous else 3) as counts:
         rows = read(job, source, columns)
         job.resume_if_same(rows.layout, rulings.to_pydict(), previous and previous.run)
         raw_texts, occurrences = texts_of(job, rows)
@@ -56,16 +56,16 @@ def dedupe(
     parser, warnings = parser_for(job, raw_texts)
     overrides = Overrides.of(rulings, parser, job.settings.level)
     keys = {"texts": parse_key(parser, job.settings.level), "scores": score_key(job.model)}
-    texts = _parse(job, raw_texts, parser, previous, recalled)
+    texts, addresses = _parse(job, raw_texts, parser, previous, recalled)
     places = _collapse(job, rows, view(texts_in_chunks, occurrences, texts), overrides, recalled)
 
     terms = count_widespread(job, places.leaders, texts)
     widespread = job.share(terms.collect())
     blocked = find_pairs(job, _searchers(places.leaders, recalled), texts, widespread)
     scored, scores = score_pairs(job, blocked.candidates, reusable(job, previous, "scores", MEMORY, keys["scores"]))
-    entities, refused = _cluster(job, places, texts, widespread, scored, overrides)
+    entities, refused = _cluster(job, places, texts, addresses, widespread, scored, overrides)
 
-    with job.stage("ids", 4 if previous else 2) as counts:
+    with job.stage("ids", steps=4 if previous else 2) as counts:
         if recalled and places.absent_marks:
             lookalikes = lookalikes_of(job, recalled, scored, places.leaders)
             identified = carried_ids(job, entities, recalled.ledger, lookalikes, places.absent_marks)
@@ -73,7 +73,7 @@ def dedupe(
             identified = first_ids(job, entities)
         counts["entities"] = entities.counts["entities"]
 
-    with job.stage("write", 4) as counts:
+    with job.stage("write", steps=4) as counts:
         shown = view(shown_in_chunks, occurrences, texts)
         write_records(job, rows, places.marked_rows, shown, identified.row_ids, result)
         ruled_in_input = write_pairs(job, scored, refused, places.spellings, identified.row_ids, overrides, result)
@@ -81,6 +81,7 @@ def dedupe(
         kept = {
             "ids": identified.ledger.ids,
             "marks": identified.ledger.marks,
+            "addresses": identified.ledger.addresses,
             "texts": texts,
             "scores": scores,
             "shards": blocked.shard_index,
@@ -102,20 +103,23 @@ def dedupe(
     }
 
 
-def _parse(job: Job, raw_texts: Table, parser: Parser, previous: Previous | None, recalled: Recalled | None) -> Table:
+def _parse(
+    job: Job, raw_texts: Table, parser: Parser, previous: Previous | None, recalled: Recalled | None
+) -> tuple[Table, Table]:
+    """The parsed TEXTS, and their ADDRESSES for the ledger."""
     level = job.settings.level
-    with job.stage("parse", 1) as counts:
-        if previous and recalled and recalled.any_vacant:
-            earlier_texts = stored_table(job, previous, "texts", TEXTS)
-            raw_texts = view(with_vacant_texts, raw_texts, recalled.vacant_texts, earlier_texts)
+    with job.stage("parse", steps=1) as counts:
+        if recalled and recalled.any_vacant:
+            raw_texts = view(with_vacant_texts, raw_texts, recalled.vacant_texts, recalled.ledger.addresses)
         earlier = reusable(job, previous, "texts", TEXTS, parse_key(parser, level))
-        texts, totals = job.run(partial(parse_texts, level=level), raw_texts, earlier, tool=tagger_actors(parser))
+        parse = partial(parse_texts, level=level)
+        texts, addresses, totals = job.run(parse, raw_texts, earlier, tool=tagger_actors(parser))
         counts |= totals.totals()
-    return texts
+    return texts, addresses
 
 
 def _collapse(job: Job, rows: Rows, texts: Table, overrides: Overrides, recalled: Recalled | None) -> _Places:
-    with job.stage("collapse", 4 if recalled else 3) as counts:
+    with job.stage("collapse", steps=4 if recalled else 3) as counts:
         mark = partial(mark_rows, overrides=overrides, merge_vague=job.settings.merge_equal_vague)
         marked_rows, marks, row_counts = job.run(mark, rows.by_chunk(texts), rows.hashes)
         absent_marks = None
@@ -134,11 +138,11 @@ def _searchers(leaders: Table, recalled: Recalled | None) -> Table:
 
 
 def _cluster(
-    job: Job, places: _Places, texts: Table, widespread: Shared, scored: Table, overrides: Overrides
+    job: Job, places: _Places, texts: Table, addresses: Table, widespread: Shared, scored: Table, overrides: Overrides
 ) -> tuple[Entities, Table]:
     """The entities, and the `same` pairs that were refused."""
-    with job.stage("cluster", 2) as counts:
-        # The driver holds these links between duplicates, and nothing else that grows with the input.
+    with job.stage("cluster", steps=2) as counts:
+        # These links between duplicates are the largest thing that the driver holds.
         links = view(partial(same_pairs, threshold=job.settings.threshold), scored).collect()
         components = job.share(connected(pa.concat_tables([links, overrides.links()])))
         linked, refused, totals = job.run(
@@ -151,7 +155,7 @@ def _cluster(
             form_entities, places.table.by("place_hash", components), places.marks.by("place_hash", components), linked
         )
         counts |= totals.totals()
-    return Entities(entities, marks, components, entity_counts), refused
+    return Entities(entities, marks, addresses, components, entity_counts), refused
 
 
 def _totals(source: Source, row_counts: Counts, entity_counts: Counts) -> dict[str, Any]:

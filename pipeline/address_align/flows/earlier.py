@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from address_align.flows.job import Job
 from address_align.flows.tables import Shared, Table, read_by
-from address_align.stages.ids.ledger import IDS, KNOWN_MARKS, sort_ledger
+from address_align.stages.ids.ledger import ADDRESSES, IDS, KNOWN_MARKS, sort_ledger
 from address_align.store import format_1
 from address_align.store.folder import STATE
 from address_align.store.parts import DamagedPart, StoredPart, hash_range, overlapping_ranges
@@ -19,6 +19,7 @@ from address_align.store.state import LEDGER_TABLES, Previous, damaged_ledger
 class Ledger:
     ids: Table  # by id
     marks: Table  # by mark
+    addresses: Table  # by text
     next_born: int
 
 
@@ -47,7 +48,7 @@ class _Range:
             return self.schema.empty_table().select(columns)  # That work is done again.
 
 
-def stored_table(job: Job, previous: Previous, name: str, schema: pa.Schema) -> Table:
+def _stored_table(job: Job, previous: Previous, name: str, schema: pa.Schema) -> Table:
     files = previous.tables[name]
     parts = []
     for number in range(job.partitions):
@@ -59,15 +60,17 @@ def stored_table(job: Job, previous: Previous, name: str, schema: pa.Schema) -> 
 def reusable(job: Job, previous: Previous | None, name: str, schema: pa.Schema, key: str) -> Table | Shared:
     """Earlier work, if the same code, settings and model made it. Otherwise no rows."""
     if previous and previous.keys.get(name) == key:
-        return stored_table(job, previous, name, schema)
+        return _stored_table(job, previous, name, schema)
     return Shared.empty(schema)
 
 
 def ledger_of(job: Job, previous: Previous) -> Ledger:
     if previous.next_born is None:
         return _migrated_ledger(job, previous)
-    ids = stored_table(job, previous, "ids", IDS)
-    return Ledger(ids, stored_table(job, previous, "marks", KNOWN_MARKS), previous.next_born)
+    ids = _stored_table(job, previous, "ids", IDS)
+    marks = _stored_table(job, previous, "marks", KNOWN_MARKS)
+    addresses = _stored_table(job, previous, "addresses", ADDRESSES)
+    return Ledger(ids, marks, addresses, previous.next_born)
 
 
 def _migrated_ledger(job: Job, previous: Previous) -> Ledger:
@@ -76,4 +79,5 @@ def _migrated_ledger(job: Job, previous: Previous) -> Ledger:
     ids = read_by(IDS, [partial(format_1.read_ids, state)])
     marks = read_by(KNOWN_MARKS, [partial(format_1.read_marks, state)])
     ids, marks, counts = job.run(sort_ledger, ids.by("id"), marks.by("mark"))
-    return Ledger(ids, marks, counts.highest("next_born"))
+    addresses = _stored_table(job, previous, "addresses", ADDRESSES)
+    return Ledger(ids, marks, addresses, counts.highest("next_born"))

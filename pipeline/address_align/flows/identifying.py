@@ -33,6 +33,7 @@ class Entities(NamedTuple):
 
     table: Table  # by component
     marks: Table  # by component
+    addresses: Table  # by text
     components: Shared
     counts: Counts
 
@@ -45,6 +46,7 @@ class Identified(NamedTuple):
 
 
 def recall(job: Job, ledger: Ledger, raw_texts: Table) -> Recalled:
+    """Find the vacant ids. This comes before parsing, since their addresses must be parsed and searched too."""
     claimed = view(claimed_families, raw_texts, ledger.marks)
     id_texts = job.run(texts_of_ids, claimed.by("family"), ledger.ids)
     id_texts, vacant, counts = job.run(vacant_texts, id_texts.by("text_hash"))
@@ -59,17 +61,19 @@ def lookalikes_of(job: Job, recalled: Recalled, scored: Table, leaders: Table) -
 def first_ids(job: Job, entities: Entities) -> Identified:
     """Without a ledger, no row needs to move."""
     nothing = [Shared.empty(schema) for schema in (ANCHORED_LOOKALIKES, IDS, KNOWN_MARKS)]
-    return _carry(job, [view(without_ledger, entities.table), entities.marks, *nothing], born=0)
+    inputs: list[Input] = [view(without_ledger, entities.table), entities.marks, *nothing]
+    return _carry(job, inputs, entities.addresses, born=0)
 
 
 def carried_ids(job: Job, entities: Entities, ledger: Ledger, lookalikes: Table, absent_marks: Table) -> Identified:
+    """Bring each entity together with the families whose ids it could take, and then let it choose."""
     components = entities.components
     anchored, lookalikes, links = job.run(
         anchor_entities,
         entities.table,
         entities.marks,
         lookalikes.by("place_hash", components),
-        ledger.ids.by("id", components),
+        ledger.ids.by("id", components),  # An id that equals an entity's hash then meets that entity.
     )
     linked_families = job.share(connected(links.collect()))
     inputs: list[Input] = [
@@ -79,10 +83,11 @@ def carried_ids(job: Job, entities: Entities, ledger: Ledger, lookalikes: Table,
         ledger.ids.by("family", linked_families),
         absent_marks.by("family", linked_families),
     ]
-    return _carry(job, inputs, born=ledger.next_born)
+    return _carry(job, inputs, entities.addresses, born=ledger.next_born)
 
 
-def _carry(job: Job, inputs: list[Input], born: int) -> Identified:
+def _carry(job: Job, inputs: list[Input], addresses: Table, born: int) -> Identified:
     row_ids, ids, marks, changes, change_counts = job.run(partial(carry_ids, born=born), *inputs)
     ids, marks, counts = job.run(sort_ledger, ids.by("id"), marks.by("mark"))
-    return Identified(row_ids, changes, change_counts.totals(), Ledger(ids, marks, counts.highest("next_born")))
+    ledger = Ledger(ids, marks, addresses, counts.highest("next_born"))
+    return Identified(row_ids, changes, change_counts.totals(), ledger)

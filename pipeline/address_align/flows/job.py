@@ -66,7 +66,10 @@ class Job:
 
     @contextmanager
     def stage(self, name: str, steps: int) -> Iterator[dict[str, float]]:
-        """Some steps, which the user sees as one line. The block fills in that line's counts."""
+        """Some steps, which the user sees as one line. The block fills in that line's counts.
+
+        The number of `steps` only sets the length of the progress bar.
+        """
         self._tasks.clear()
         with self.progress.stage(name, steps) as counts:
             yield counts

@@ -30,7 +30,7 @@ def link(job: Job, table: Given, reference: Given, result: Location) -> dict[str
     """Write `links` into `result`, and return what run.json says of it."""
     settings = job.settings
     accept_related = settings.accept == "related"
-    with job.stage("read", 6) as counts:
+    with job.stage("read", steps=6) as counts:
         rows = read(job, *table)
         known = read(job, *reference)
         job.resume_if_same(rows.layout, known.layout)
@@ -39,17 +39,17 @@ def link(job: Job, table: Given, reference: Given, result: Location) -> dict[str
         counts["rows"] = rows.source.rows + known.source.rows
 
     parser, warnings = parser_for(job, raw_texts, known_texts)
-    with job.stage("widen", 2) as counts:
+    with job.stage("widen", steps=2) as counts:
         steps, wanted, totals = job.run(widen, raw_texts, tool=tagger_actors(parser) if accept_related else None)
         wanted, all_texts = job.run(texts_of_both, wanted.by("text_hash"), known_texts)
         counts |= totals.totals()
 
-    with job.stage("parse", 1) as counts:
+    with job.stage("parse", steps=1) as counts:
         parse = partial(parse_texts, level=settings.level)
-        texts, totals = job.run(parse, all_texts, Shared.empty(TEXTS), tool=tagger_actors(parser))
+        texts, _, totals = job.run(parse, all_texts, Shared.empty(TEXTS), tool=tagger_actors(parser))
         counts |= totals.totals()
 
-    with job.stage("register", 2) as counts:
+    with job.stage("register", steps=2) as counts:
         entries, equal, searchers = job.run(
             register,
             view(reference_texts, known_occurrences, texts).by("key"),
@@ -62,7 +62,7 @@ def link(job: Job, table: Given, reference: Given, result: Location) -> dict[str
     blocked = find_pairs(job, searchers, texts, widespread, by_tails=accept_related)
     scored, _ = score_pairs(job, blocked.candidates, Shared.empty(MEMORY))
 
-    with job.stage("choose", 7) as counts:
+    with job.stage("choose", steps=7) as counts:
         matches = equal + _unrivalled(job, scored, texts, widespread)
         answers = job.run(answer, matches.by("text_hash"), wanted, texts)
         choice = partial(choose, accept_related=accept_related, merge_vague=settings.merge_equal_vague)
@@ -71,7 +71,7 @@ def link(job: Job, table: Given, reference: Given, result: Location) -> dict[str
         links, totals = job.run(link_texts, found.by("reply_to"), choices, occurrences)
         counts |= totals.totals()
 
-    with job.stage("write", 1) as counts:
+    with job.stage("write", steps=1) as counts:
         relations = _write(job, rows, known, links, (result / "links").make_folder())
         counts["rows"] = rows.source.rows
     return {"rows": rows.source.rows, "reference_rows": known.source.rows, "links": relations, "warnings": warnings}

@@ -33,9 +33,8 @@ _FINISHED = -1
 _CANDIDATES_A_BLOCK = 100  # enough that no block is missed
 _BYTES_A_BUNDLE = 8 << 20
 _READS_A_CORE = 3
-_RETRIED: dict[str, Any] = {
-    "max_retries": RETRIES
-}  # Ray Data's default is for ever, also if the task kills its worker.
+# Ray Data's default is to retry for ever, also if the task kills its worker.
+_RETRIED: dict[str, Any] = {"max_retries": RETRIES}
 
 
 def _labels(step: Step) -> np.ndarray:

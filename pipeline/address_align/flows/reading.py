@@ -61,7 +61,7 @@ def _sample(raw: Table) -> list[str]:
 def parser_for(job: Job, *raw_texts: Table) -> tuple[Parser, list[str]]:
     """The model's parser, which leaves out the boilerplate of these tables, and a warning about each such text."""
     found: dict[str, Boilerplate] = {}
-    with job.stage("boilerplate", 1) as counts:
+    with job.stage("boilerplate", steps=1) as counts:
         for raw in raw_texts:
             found |= {each.text: each for each in find_boilerplate(_sample(raw), job.model.parser)}
         counts["found"] = len(found)

@@ -22,7 +22,7 @@ class Blocked(NamedTuple):
 
 def count_widespread(job: Job, counted: Table, texts: Table) -> Table:
     """The WIDESPREAD_TERMS among the `counted` texts. Both inputs are by text."""
-    with job.stage("terms", 1) as counts:
+    with job.stage("terms", steps=1) as counts:
         widespread, totals = job.run(count_terms, view(list_terms, counted, texts).by("term"))
         counts |= totals.totals()
     return widespread
@@ -30,7 +30,7 @@ def count_widespread(job: Job, counted: Table, texts: Table) -> Table:
 
 def find_pairs(job: Job, searchers: Table, texts: Table, widespread: Shared, by_tails: bool = False) -> Blocked:
     """`searchers` and `texts` are by text."""
-    with job.stage("block", 3) as counts:
+    with job.stage("block", steps=3) as counts:
         crowded = job.run(crowded_homes, view(count_homes, searchers, texts).by("home"))
         all_crowded = job.share(crowded.collect())
         shards, totals = job.run(shards_of_strays, searchers, texts, all_crowded)
@@ -45,7 +45,7 @@ def find_pairs(job: Job, searchers: Table, texts: Table, widespread: Shared, by_
 
 def score_pairs(job: Job, candidates: Table, earlier_scores: Table | Shared) -> tuple[Table, Table]:
     """The SCORED pairs, and the model's answers for the next run."""
-    with job.stage("score", 1) as counts:
+    with job.stage("score", steps=1) as counts:
         scored, scores, totals = job.run(score, candidates.by("input_hash"), earlier_scores, tool=job.scorer())
         counts |= totals.totals()
     return scored, scores

@@ -30,7 +30,7 @@ def _in_batches(job: Job, source: Source, schema: pa.Schema, read: Callable[[Chu
 
 def parse(job: Job, source: Source, columns: AddressColumns) -> Table:
     """The PARSE_COLUMNS of the rows."""
-    with job.stage("parse", 1) as counts:
+    with job.stage("parse", steps=1) as counts:
         rows = _in_batches(job, source, ADDRESSES, partial(read_addresses, columns=columns))
         parts = job.run(partial(parse_rows, level=job.settings.level), rows, tool=tagger_actors(job.model.parser))
         counts["rows"] = source.rows
@@ -39,11 +39,11 @@ def parse(job: Job, source: Source, columns: AddressColumns) -> Table:
 
 def score(job: Job, source: Source, a_column: str, b_column: str) -> tuple[Table, dict[str, int]]:
     """The SCORE_COLUMNS of the rows, and how many have each relation."""
-    with job.stage("parse", 1) as counts:
+    with job.stage("parse", steps=1) as counts:
         pairs = _in_batches(job, source, GIVEN_PAIRS, partial(read_pairs, a_column=a_column, b_column=b_column))
         screened = job.run(partial(screen_pairs, screen=job.screen), pairs, tool=tagger_actors(job.model.parser))
         counts["pairs"] = source.rows
-    with job.stage("score", 1) as counts:
+    with job.stage("score", steps=1) as counts:
         verdicts, relations = job.run(score_pairs, screened, tool=job.scorer())
         counts["pairs"] = source.rows
     return verdicts, relations.totals()

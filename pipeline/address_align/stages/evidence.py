@@ -11,7 +11,7 @@ from address_align.stages.cluster import REFUSED
 from address_align.stages.clustering.merging import Outcome
 from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.collapse import SPELLINGS
-from address_align.stages.relational import best_of_each, join, look_up, with_columns
+from address_align.stages.relational import distinct_rows, join, look_up, with_columns
 from address_align.stages.score import SCORED
 from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended, part_of, stage
 from address_align.stages.write import entity_ids
@@ -73,7 +73,7 @@ def first_sides(
     scored: pa.Table, refused: pa.Table, place_ids: pa.Table, spellings: pa.Table, *, overrides: Overrides
 ) -> tuple[pa.Table, ...]:
     """By the first place. An override that names no place of this partition drops out here."""
-    place_ids = best_of_each(place_ids, ["place_hash"])
+    place_ids = distinct_rows(place_ids, ["place_hash"])
     kinds = [_scored_pairs(scored, refused), _equal_pairs(spellings), _certain(overrides.pairs, _OVERRIDE)]
     pairs = pa.concat_tables(conformed(kind, _PAIRS) for kind in kinds)
     return join(pairs, place_ids.rename_columns(["place_a", "id_a"]), "place_a"), place_ids

@@ -12,7 +12,7 @@ from address_align.parsing.schema import OK, STATUSES, VAGUE
 from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.parse import TEXTS
 from address_align.stages.read import OCCURRENCES, ROWS
-from address_align.stages.relational import Groups, best_of_each, join, with_columns
+from address_align.stages.relational import Groups, distinct_rows, join, with_columns
 from address_align.stages.stage import COUNTS, HASH, counts, extended, part_of, stage
 
 _FACTS = part_of(TEXTS, ["text_hash", "address", "spelling", "detail", "length", "status", "granularity"])
@@ -53,7 +53,7 @@ def _row_keys(rows: pa.Table) -> np.ndarray:
 @stage(reads=[TEXTS_IN_CHUNKS, ROWS], writes=[MARKED_ROWS, MARKS, COUNTS])
 def mark_rows(texts: pa.Table, rows: pa.Table, *, overrides: Overrides, merge_vague: bool) -> tuple[pa.Table, ...]:
     """By chunk. A row that may not merge is a place by itself."""
-    rows = join(rows, texts, "copy_hash")
+    rows = join(rows, texts, "copy_hash")  # Each row gets what is known of its text.
     status = rows["status"].to_numpy()
     text_hashes = rows["text_hash"].to_numpy()
     row_keys = _row_keys(rows)
@@ -61,13 +61,15 @@ def mark_rows(texts: pa.Table, rows: pa.Table, *, overrides: Overrides, merge_va
 
     may_merge = np.isin(status, [OK, VAGUE] if merge_vague else [OK])
     keys, may_merge = overrides.applied(rows["spelling"].to_numpy(), rows["key"].to_numpy(), may_merge)
-    rows = with_columns(rows, row_key=row_keys, mark=marks, place_hash=np.where(may_merge, keys, marks))
+    place_hashes = np.where(may_merge, keys, marks)
+    rows = with_columns(rows, row_key=row_keys, mark=marks, place_hash=place_hashes)
 
     of_mark = Groups(rows, "mark")
-    unknown = {name: pa.scalar(None, kind) for name, kind in HISTORY.items()}
+    no_history = {name: pa.scalar(None, kind) for name, kind in HISTORY.items()}  # `recall_marks` fills it in.
     marked = with_columns(
-        rows, may_merge=may_merge, rows=of_mark.size(), least_row_key=of_mark.min(row_keys), **unknown
+        rows, may_merge=may_merge, rows=of_mark.size(), least_row_key=of_mark.min(row_keys), **no_history
     )
 
     by_status = {f"status_{name}": (status == code).sum() for code, name in enumerate(STATUSES)}
-    return rows, best_of_each(marked, ["mark"]), counts(input_sum=mix(row_keys, text_hashes).sum(), **by_status)
+    input_sum = mix(row_keys, text_hashes).sum()  # for the input's fingerprint, which the order of rows does not change
+    return rows, distinct_rows(marked, ["mark"]), counts(input_sum=input_sum, **by_status)

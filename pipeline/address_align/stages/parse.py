@@ -13,8 +13,9 @@ from address_align.matching.term_counts import SPREAD, TERMS, term_columns
 from address_align.parsing.parser import BATCH_TEXTS, Parser
 from address_align.parsing.schema import PARSED, MatchLevel
 from address_align.stages.blocking.shards import shard_keys
+from address_align.stages.ids.ledger import ADDRESSES
 from address_align.stages.read import RAW_TEXTS
-from address_align.stages.relational import best_of_each, is_in, with_columns
+from address_align.stages.relational import distinct_rows, is_in, with_columns
 from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended, part_of, stage
 from address_align.strings import is_given, short_hashes
 
@@ -82,21 +83,22 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@stage(reads=[RAW_TEXTS, ["text_hash"], ["text_hash", "address"]], writes=[RAW_TEXTS])
+@stage(reads=[RAW_TEXTS, ["text_hash"], ADDRESSES], writes=[RAW_TEXTS])
 def with_vacant_texts(texts: pa.Table, vacant: pa.Table, earlier: pa.Table) -> pa.Table:
-    """By text. No row has the address of a vacant id, so it is taken from the earlier run's texts."""
+    """By text. No row has the address of a vacant id, so it is taken from the ledger."""
     kept = earlier.filter(is_in(earlier["text_hash"], vacant["text_hash"]))
     return pa.concat_tables([texts, kept.rename_columns(RAW_TEXTS.names).cast(RAW_TEXTS)])
 
 
-@stage(reads=[RAW_TEXTS, TEXTS], writes=[TEXTS, COUNTS])
+@stage(reads=[RAW_TEXTS, TEXTS], writes=[TEXTS, ADDRESSES, COUNTS])
 def parse_texts(wanted: pa.Table, earlier: pa.Table, *, parser: Parser, level: MatchLevel) -> tuple[pa.Table, ...]:
     """By text. A text that an earlier run parsed in the same way is not parsed again."""
     reused = earlier.filter(is_in(earlier["text_hash"], wanted["text_hash"]))
     new = wanted.filter(~is_in(wanted["text_hash"], reused["text_hash"]))
-    new = best_of_each(new, ["text_hash"]).sort_by("raw_text")  # Neighbours share entries of the parser's caches.
+    new = distinct_rows(new, ["text_hash"]).sort_by("raw_text")  # Neighbours share entries of the parser's caches.
     parsed = [reused]
     with collector_paused():
         for batch in new.to_batches(BATCH_TEXTS):
             parsed.append(parse_batch(batch["text_hash"].to_numpy(), batch["raw_text"].to_pylist(), parser, level))
-    return pa.concat_tables(parsed), counts(texts_parsed=len(new))
+    texts = pa.concat_tables(parsed)
+    return texts, texts.select(ADDRESSES.names), counts(texts_parsed=len(new))

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from address_align.arrays import mix, rank_in_run, starts_of_runs
-from address_align.stages.relational import Groups, best_of_each, with_columns
+from address_align.stages.relational import Groups, best_of_each, distinct_rows, with_columns
 from address_align.stages.stage import COUNTS, HASH, counts, extended, stage
 
 ROWS = pa.schema(
@@ -12,7 +12,7 @@ ROWS = pa.schema(
         "chunk": pa.int32(),
         "row": pa.int64(),  # its position in the input
         "text_hash": HASH,
-        "copy_hash": HASH,  # equal for rows whose address cells are equal, nulls included
+        "copy_hash": HASH,  # of the text and of which address cells are null, so a null is no copy of ""
         "id_hash": HASH,  # null without an id column
     }
 )
@@ -47,7 +47,7 @@ def count_copies(rows: pa.Table) -> tuple[pa.Table, ...]:
 @stage(reads=[TYPED_COPIES], writes=[RAW_TEXTS, OCCURRENCES])
 def distinct_texts(copies: pa.Table) -> tuple[pa.Table, ...]:
     """By text. The texts come out in the order of their hashes."""
-    texts = best_of_each(copies.select(RAW_TEXTS.names), ["text_hash"])
+    texts = distinct_rows(copies.select(RAW_TEXTS.names), ["text_hash"])
     copies = copies.drop_columns("raw_text").sort_by([("copy_hash", "ascending"), ("chunk", "ascending")])
     rows = copies["rows"].to_numpy()
     rows_above = np.cumsum(rows) - rows

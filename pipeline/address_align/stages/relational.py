@@ -58,6 +58,11 @@ def best_of_each(table: pa.Table, keys: Sequence[str], order: Sequence[str] = ()
     return table.take(rows[is_first])
 
 
+def distinct_rows(table: pa.Table, keys: Sequence[str]) -> pa.Table:
+    """The first row of each group, sorted by the keys."""
+    return best_of_each(table, keys)
+
+
 class Groups:
     """The rows of a table that have equal keys. Each method gives every row the result for its group."""
 

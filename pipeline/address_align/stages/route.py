@@ -1,10 +1,14 @@
 """Sending a copy of each address to the few shards in which its twins can be.
 
-An address has a home shard for each of its block keys: the addresses of that block key in its city. If it has no
-city, or its home is too crowded, it is a stray. A stray goes to a term shard for its road, its village and each of
-its names. An address with a home follows it there, if it has the same term.
+An address has up to three block keys (see blocking/shards.py), and for each a home: the shard of that block key in
+its city. Most twins meet there. But an address is a stray if its city is not certain, or if its home is too crowded
+to search. A stray goes to a term shard for its road, its village and each end of its names.
 
-For example, 文三路9号301室 has no city. It meets 杭州市文三路9号301室 in the shard of block key 31 and term 文三.
+For example, 文三路9号301室 has no city. It goes to the shard of its block key and the term 文三. Its twin
+杭州市文三路9号301室 has a home, and would never meet it. So the twin also goes to that term shard, as a follower.
+Followers go only to the term shards that have a stray, or nearly every address would be copied many times.
+
+`align link --accept related` adds one more kind of shard, for addresses that have one tail (their last words).
 """
 
 from collections.abc import Iterable
@@ -20,13 +24,14 @@ from address_align.parsing.schema import OK
 from address_align.stages.blocking.shards import SHARD_ROWS
 from address_align.stages.collapse import PLACES
 from address_align.stages.parse import COMPARABLE
-from address_align.stages.relational import Groups, best_of_each, join, with_columns
+from address_align.stages.relational import Groups, distinct_rows, join, with_columns
 from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended, stage
 from address_align.stages.terms import WIDESPREAD_TERMS, with_spread
 from address_align.strings import short_hashes
 
-# The texts that take part in a search. A run has up to two searches, which never share a shard. In one, places search
-# among themselves. In the other, which is `one_way`, queries search among references.
+# The texts that take part in a search. `align run` has up to two searches, which never share a shard. In the first,
+# places search among themselves. In the second, which is `one_way`, new places search the addresses of vacant ids.
+# `align link` has only a one-way search.
 SEARCHERS = pa.schema(
     {"text_hash": HASH, "place_hash": HASH, "one_way": pa.bool_(), "is_query": pa.bool_(), "is_reference": pa.bool_()}
 )
@@ -76,19 +81,22 @@ def _exploded(table: pa.Table, lists: str, name: str) -> pa.Table:
 def _homes(searchers: pa.Table, texts: pa.Table) -> pa.Table:
     """A row for each block key of each searcher, with its `home`."""
     blocks = _exploded(_with_keys(searchers, texts), "block_keys", "block_key")
-    block = mix(blocks["block_key"].to_numpy(), blocks["one_way"].to_numpy())
-    return with_columns(blocks, block=block, home=mix(block, blocks["city_hash"].to_numpy()))
+    # With `one_way` in every shard's hash, the two searches stay apart.
+    key_in_search = mix(blocks["block_key"].to_numpy(), blocks["one_way"].to_numpy())
+    home = mix(key_in_search, blocks["city_hash"].to_numpy())
+    return with_columns(blocks, key_in_search=key_in_search, home=home)
 
 
 def _is_stray(homes: pa.Table, crowded: pa.Table) -> np.ndarray:
     is_crowded = find(crowded["home"].to_numpy(), homes["home"].to_numpy()) >= 0
-    return is_crowded | (homes["city_hash"].to_numpy() == 0)
+    has_no_city = homes["city_hash"].to_numpy() == 0
+    return is_crowded | has_no_city
 
 
 def _in_term_shards(homes: pa.Table) -> pa.Table:
     """A row for each term of each row of `homes`, with its `shard`."""
     terms = _exploded(homes, "term_hashes", "term")
-    return with_columns(terms, shard=mix(terms["block"].to_numpy(), terms["term"].to_numpy()))
+    return with_columns(terms, shard=mix(terms["key_in_search"].to_numpy(), terms["term"].to_numpy()))
 
 
 @stage(reads=[SEARCHERS, _KEYS], writes=[HOME_SIZES])
@@ -100,14 +108,14 @@ def count_homes(searchers: pa.Table, texts: pa.Table) -> pa.Table:
 
 @stage(reads=[HOME_SIZES], writes=[CROWDED_HOMES])
 def crowded_homes(sizes: pa.Table, *, shard_rows: int = SHARD_ROWS) -> pa.Table:
-    """By home."""
+    """By home. The homes that have more than `shard_rows` texts in all partitions together."""
     is_crowded = Groups(sizes, "home").sum(sizes["size"]) > shard_rows
-    return best_of_each(sizes.filter(is_crowded), ["home"])
+    return distinct_rows(sizes.filter(is_crowded), ["home"])
 
 
 @stage(reads=[SEARCHERS, _KEYS, CROWDED_HOMES], writes=[SHARDS, COUNTS])
 def shards_of_strays(searchers: pa.Table, texts: pa.Table, crowded: pa.Table) -> tuple[pa.Table, ...]:
-    """By text."""
+    """By text. The term shards that have a stray."""
     homes = _homes(searchers, texts)
     strays = homes.filter(_is_stray(homes, crowded))
     shards = pc.unique(_in_term_shards(strays)["shard"])
@@ -129,9 +137,9 @@ def shard_filter(parts: Iterable[pa.Table], count: int) -> pa.Table:
     return pa.table({"bits": bits})
 
 
-def _passes(shards: pa.ChunkedArray, wanted: pa.Table) -> np.ndarray:
-    byte, bit = _filter_positions(shards, len(wanted))
-    return (wanted["bits"].to_numpy()[byte] & bit) != 0
+def _may_have_strays(shards: pa.ChunkedArray, with_strays: pa.Table) -> np.ndarray:
+    byte, bit = _filter_positions(shards, len(with_strays))
+    return (with_strays["bits"].to_numpy()[byte] & bit) != 0
 
 
 def _copies_at_home(homes: pa.Table) -> pa.Table:
@@ -140,11 +148,13 @@ def _copies_at_home(homes: pa.Table) -> pa.Table:
 
 def _copies_in_term_shards(homes: pa.Table, with_strays: pa.Table) -> pa.Table:
     copies = _in_term_shards(homes)
-    copies = copies.filter(_passes(copies["shard"], with_strays))
+    copies = copies.filter(_may_have_strays(copies["shard"], with_strays))
     is_follower = ~copies["is_stray"].to_numpy()
-    # Among themselves, followers have already met at home. A one-way query may still find a stray reference.
+    # A follower need not search, since the strays will find it. But a stray that is only a reference never searches,
+    # so in a one-way search a follower stays a query.
     may_search = ~is_follower | copies["one_way"].to_numpy()
-    return with_columns(copies, is_follower=is_follower, is_query=copies["is_query"].to_numpy() & may_search)
+    is_query = copies["is_query"].to_numpy() & may_search
+    return with_columns(copies, is_follower=is_follower, is_query=is_query)
 
 
 def _copies_by_tail(searchers: pa.Table, texts: pa.Table) -> pa.Table:

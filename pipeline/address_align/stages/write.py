@@ -10,7 +10,7 @@ from address_align.stages.ids.changes import CHANGES
 from address_align.stages.ids.ledger import is_merged_away
 from address_align.stages.marks import MARKED_ROWS
 from address_align.stages.parse import TEXTS
-from address_align.stages.relational import best_of_each, join, with_columns
+from address_align.stages.relational import distinct_rows, join, with_columns
 from address_align.stages.stage import extended, part_of, stage
 from address_align.strings import Column
 
@@ -71,7 +71,7 @@ def shown_parts(parsed: pa.Table) -> pa.Table:
 @stage(reads=[["text_hash", "chunk"], _SHOWN], writes=[SHOWN_IN_CHUNKS])
 def shown_in_chunks(occurrences: pa.Table, texts: pa.Table) -> pa.Table:
     """By text. The parts of each text, for each chunk that has it."""
-    return join(best_of_each(occurrences, ["text_hash", "chunk"]), texts, "text_hash")
+    return join(distinct_rows(occurrences, ["text_hash", "chunk"]), texts, "text_hash")
 
 
 @stage(reads=[_ROW_IDS, SHOWN_IN_CHUNKS, MARKED_ROWS], writes=[RECORD_COLUMNS, ENTITY_ROWS])

@@ -13,7 +13,7 @@ from address_align.settings import Settings
 from address_align.store.folder import STATE, read_run
 from address_align.store.parts import StoredPart
 
-LEDGER_TABLES = ("ids", "marks")  # The other tables only save work.
+LEDGER_TABLES = ("ids", "marks", "addresses")  # The other tables only save work.
 _MANIFEST = "manifest.json"
 _COPIES_AT_ONCE = 8
 
@@ -66,8 +66,9 @@ class Previous:
         files = sorted(run["state"]["files"].items())
         tables = {
             table: [StoredPart(folder / STATE / name, size, None) for name, size in files if name.startswith(table)]
-            for table in (*LEDGER_TABLES, "texts")
+            for table in ("ids", "marks", "texts")
         }
+        tables["addresses"] = tables.pop("texts")
         return cls(folder, run, tables, {}, None)
 
     def _check_ledger_sizes(self) -> None:

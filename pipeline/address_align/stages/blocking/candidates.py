@@ -12,7 +12,7 @@ from address_align.stages.blocking.nearest import nearest_pairs
 from address_align.stages.blocking.shards import SHARD_ROWS
 from address_align.stages.blocking.simhash import simhash_pairs
 from address_align.stages.blocking.sketches import sketch
-from address_align.stages.relational import Groups, best_of_each
+from address_align.stages.relational import Groups, distinct_rows
 
 _CHUNK = 500  # pairs whose vectors fit the cache
 # Within a shard, alike addresses sort together. Windows and ties then depend on content, not on the order of arrival.
@@ -46,11 +46,11 @@ def _rows_to_search(routed: pa.Table) -> pa.Table:
     """The rows of the shards that can give a pair, each once, in the order `_ORDER`."""
     shard = Groups(routed, "shard")
     has_both_roles = shard.any(routed["is_query"]) & shard.any(routed["is_reference"])
-    has_own_members = shard.any(~routed["is_follower"].to_numpy())
-    useful = (shard.size() > 1) & has_both_roles & has_own_members
+    has_more_than_followers = shard.any(~routed["is_follower"].to_numpy())
+    useful = (shard.size() > 1) & has_both_roles & has_more_than_followers
     # Only the columns of the order are sorted, so that the many others are copied once.
     keys = routed.select(_ORDER).append_column("row", [np.arange(len(routed))]).filter(useful)
-    keys = best_of_each(keys, ["shard", "text_hash", "is_reference"])
+    keys = distinct_rows(keys, ["shard", "text_hash", "is_reference"])
     return routed.take(keys.sort_by([(name, "ascending") for name in _ORDER])["row"])
 
 
@@ -68,7 +68,7 @@ def _near_rows(places: pa.Table, vectors: np.ndarray, search: Search, gpu: Any) 
     b = np.concatenate([right for _, right in found])
     has_both_roles = (is_query[a] & is_reference[b]) | (is_query[b] & is_reference[a])
     codes = distinct(pair_codes(a, b)[has_both_roles & (a != b)])
-    return np.divmod(codes, 1 << 32)
+    return np.divmod(codes, 1 << 32)  # the two row numbers that `pair_codes` packed
 
 
 def _in_order(places: pa.Table, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

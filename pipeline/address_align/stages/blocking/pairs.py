@@ -16,23 +16,29 @@ _CARRIED = ["text_hash", "place_hash", "sites", "one_way"]
 _NEAR_MISS = 0.9  # Pairs this alike are kept as evidence even when a rule parts them.
 _NO_NEAR_MISS = (Rule.OTHER_CITY, Rule.OTHER_DOOR)  # Nobody doubts these, and a tower has very many doors.
 _ALIKE_TEXT = 0.6  # of the shorter address, found in the longer
+_NEARLY_EQUAL_TEXT = 0.9
 _READ_FROM_NAMES = (Rule.OTHER_PHASE, Rule.OTHER_BUILDING, Rule.OTHER_NAME, Rule.OTHER_PLACE, Rule.NOTHING_SHARED)
 
 
-def have_a_tie(pairs: Pairs) -> np.ndarray:
+def share_evidence(pairs: Pairs) -> np.ndarray:
     """Whether two addresses share something that could make them one place. A road or a village alone cannot."""
-    shared_text = pairs.measure(LCSseq.similarity, *pairs.sides("text")) / np.maximum(pairs.lengths("text").min(0), 1)
+    common_characters = pairs.measure(LCSseq.similarity, *pairs.sides("text"))
+    shorter_length = np.maximum(pairs.lengths("text").min(axis=0), 1)
+    shared_text = common_characters / shorter_length
+
     same_locality = pairs.share_a_road | pairs.same_village | pairs.agree("area_key")
     same_numbers = pairs.agree("number_key") | pairs.agree("all_codes") | pairs.agree("joined_codes")
     same_spot = same_numbers & (same_locality | (shared_text >= _ALIKE_TEXT))
-    unnumbered = ~pairs.either("all_codes") & (shared_text >= _NEAR_MISS)
-    return pairs.share_a_name | pairs.equal("identity") | pairs.agree("landmark") | same_spot | unnumbered
+    alike_without_numbers = ~pairs.either("all_codes") & (shared_text >= _NEARLY_EQUAL_TEXT)
+    same_words = pairs.share_a_name | pairs.equal("identity") | pairs.agree("landmark")
+    return same_words | same_spot | alike_without_numbers
 
 
-def _excused(pairs: Pairs, end_alike: np.ndarray, rules: np.ndarray) -> np.ndarray:
-    """A register names more of a place's surroundings than people do, which shifts how its names are read.
+def _relaxed_for_equal_tails(pairs: Pairs, end_alike: np.ndarray, rules: np.ndarray) -> np.ndarray:
+    """Only for `align link`. A register names more of a place's surroundings than people do.
 
-    So between two addresses that end alike, the rules that rest on that reading give way to the model.
+    The parser may then take other words for the place's name or building. So between two addresses that end alike,
+    the rules about those parts give way to the model.
     """
     same_door = pairs.equal("unit_key") & pairs.equal("floor_key") & pairs.equal("room_key")
     alike = end_alike & (same_door | (pairs.level == "building"))
@@ -42,10 +48,12 @@ def _excused(pairs: Pairs, end_alike: np.ndarray, rules: np.ndarray) -> np.ndarr
 def screened_pairs(routed: pa.Table, search: Search, screen: Screen, gpu: Any = None) -> pa.Table:
     """The candidates that the rules and the model should see, with the rules' verdict and both sides' keys."""
     pairs, similarity, end_alike = find_candidates(routed, search, screen.level, gpu)
-    tied = have_a_tie(pairs) | end_alike | (similarity >= _NEAR_MISS)
-    pairs, similarity, end_alike = pairs.only(tied), similarity[tied], end_alike[tied]
+    worth_judging = share_evidence(pairs) | end_alike | (similarity >= _NEAR_MISS)
+    pairs = pairs.only(worth_judging)
+    similarity = similarity[worth_judging]
+    end_alike = end_alike[worth_judging]
 
-    rules = _excused(pairs, end_alike, screen.rules(pairs))
+    rules = _relaxed_for_equal_tails(pairs, end_alike, screen.rules(pairs))
     near_miss = (similarity >= _NEAR_MISS) & ~np.isin(rules, _NO_NEAR_MISS)
     kept = ~forbids_same(rules) | near_miss
     pairs = pairs.only(kept)

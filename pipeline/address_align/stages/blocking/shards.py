@@ -1,7 +1,8 @@
 """The keys that say in which shards an address meets its twins.
 
 A shard is a group of addresses that are searched together. Two addresses can be `same` only if their building and
-door have the same codes. So those codes make the block key, which is a part of every shard's key.
+door have the same codes, which are their numbers and letters: 3栋2单元501室 and 3-2-501 both have 3, 2 and 501.
+So a hash of those codes, the block key, is a part of every shard's key.
 """
 
 import numpy as np
@@ -25,7 +26,7 @@ def _lists(values: np.ndarray, kept: np.ndarray) -> pa.Array:
 
 
 def _block_keys(places: pa.Table, level: MatchLevel) -> pa.Array:
-    """An address's own codes, and those that a twin may have in their place."""
+    """Up to three for each address: of its own codes, of more codes, and of fewer, as a twin may have them."""
     own = short_hashes(places["joined_codes"])
     # A twin's house number may be read as a code: 体育东45号301 is 体育东路45号301.
     with_house_number = short_hashes(run_together(places["all_codes"]))
@@ -38,18 +39,18 @@ def _block_keys(places: pa.Table, level: MatchLevel) -> pa.Array:
         is_named = is_given(places["name_key"]) & places["codes_may_be_street"].to_numpy()
         shorter = np.where(is_named | is_given(places["tenant_key"]), _NO_CODES, own)
     keys = np.sort(np.stack([own, with_house_number, shorter], axis=1), axis=1)
-    is_new = np.ones(keys.shape, bool)
-    is_new[:, 1:] = keys[:, 1:] != keys[:, :-1]
-    return _lists(keys, is_new)
+    is_repeat = np.zeros(keys.shape, bool)
+    is_repeat[:, 1:] = keys[:, 1:] == keys[:, :-1]
+    return _lists(keys, ~is_repeat)
 
 
 def _shard_terms(places: pa.Table) -> pa.Array:
     """Its roads and village, and how each name starts and ends: 青特金地汇豪观邸 ends as 汇豪观邸 does."""
-    bigrams = name_bigrams(places["name_key"])
+    bigrams = name_bigrams(places["name_key"])  # a row for each address, with 0 between its names and after them
     padded = np.pad(bigrams, ((0, 0), (1, 1)))
     starts_a_name = padded[:, :-2] == 0
     ends_a_name = padded[:, 2:] == 0
-    name_ends = (bigrams * (starts_a_name | ends_a_name)).view(np.int32)
+    name_ends = np.where(starts_a_name | ends_a_name, bigrams, 0).view(np.int32)
     streets = [short_hashes(places[name]) for name in ("road_key", "crossing_key", "village_key")]
     terms = np.column_stack([*streets, name_ends])
     # An address with none of these meets those that say the same below their township.
@@ -59,9 +60,10 @@ def _shard_terms(places: pa.Table) -> pa.Array:
 
 
 def shard_keys(places: pa.Table, level: MatchLevel) -> dict[str, np.ndarray | pa.Array]:
+    # `cities` lists the code of each city that the address could be in.
     has_one_city = pc.binary_length(places["cities"]).to_numpy() == _CITY_CODE
     return {
         "block_keys": _block_keys(places, level),
-        "city_hash": short_hashes(places["cities"]) * has_one_city,
+        "city_hash": np.where(has_one_city, short_hashes(places["cities"]), 0),
         "term_hashes": _shard_terms(places),
     }

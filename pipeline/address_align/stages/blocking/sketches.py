@@ -1,4 +1,10 @@
-"""A short vector for each address, whose dot products are TF-IDF cosines within a shard."""
+"""A short vector for each address, whose dot products are TF-IDF cosines within a shard.
+
+An address has features, such as the pairs of characters in its names. Each gets a weight, which is higher if the
+feature is rare in the shard. Then the weights are hashed into a vector of fixed size, which FAISS can search.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,16 +21,32 @@ _TEXT_WEIGHT = 0.4
 _PHASE_WEIGHT = 0.4
 _WEIGHT_BY_SPREAD = np.array([1, 1, 0.9, 0.7, 0.5, 0.4])  # A term of a name says less the more streets it is on.
 _UNSHARED_WEIGHT = 0.4
+_USUAL_SHARD_ROWS = 2000  # A fixed size keeps a weight the same when other addresses join the shard.
+_MOST_RARITY = 6  # Otherwise one rare word would drown out all the others.
 _TEXT_WIDTH = 24
 _SLOTS = 4  # signed slots that each feature is spread over
 
 
+class _Entries(NamedTuple):
+    """A sparse matrix: one entry for each feature of each address."""
+
+    rows: np.ndarray
+    features: np.ndarray
+    weights: np.ndarray
+    frequency: np.ndarray  # how many addresses of the shard have that feature
+
+
 def _text_bigrams(places: pa.Table) -> np.ndarray:
-    """By sound, and without numbers. They do not depend on where the tagger ended each part."""
+    """The end of the text by sound, and without numbers. These do not depend on where the tagger ended each part."""
     ends = pc.utf8_slice_codeunits(places["text"], -_TEXT_WIDTH)
-    letters = sound_table()[code_points(ends, _TEXT_WIDTH) & 0xFFFF].astype(np.int64)
-    letters[(letters <= ord("9")) | np.isin(letters, sound_table()[list(map(ord, "号栋"))])] = 0
-    return np.where((letters[:, :-1] > 0) & (letters[:, 1:] > 0), letters[:, :-1] << 16 | letters[:, 1:], 0)
+    characters = code_points(ends, _TEXT_WIDTH) & 0xFFFF  # The table of sounds has 65,536 entries.
+    sounds = sound_table()[characters].astype(np.int64)
+    is_digit_or_mark = sounds <= ord("9")
+    is_label = np.isin(sounds, sound_table()[[ord("号"), ord("栋")]])
+    sounds[is_digit_or_mark | is_label] = 0
+    first = sounds[:, :-1]
+    second = sounds[:, 1:]
+    return np.where((first > 0) & (second > 0), first << 16 | second, 0)
 
 
 def _features(traits: Traits) -> tuple[np.ndarray, np.ndarray]:
@@ -44,25 +66,42 @@ def _features(traits: Traits) -> tuple[np.ndarray, np.ndarray]:
     return np.hstack([features for features, _ in groups], dtype=np.int64), np.hstack(weights)
 
 
-def sketch(traits: Traits, shards: np.ndarray) -> np.ndarray:
-    """Rows must be sorted by shard. A vector depends on its shard's rows and on nothing else."""
+def _entries(traits: Traits, shards: np.ndarray) -> _Entries:
     grid, grid_weights = _features(traits)
     rows, columns = np.nonzero(grid)
-    features = grid[rows, columns]
-    in_shard = mix(shards[rows], features)
-    order = np.lexsort((rows, in_shard))
-    order = order[starts_of_runs(in_shard[order], rows[order])]
-    rows, columns, features = rows[order], columns[order], features[order]
-    run = starts_of_runs(in_shard[order]).cumsum() - 1
-    frequency = np.bincount(run)[run]
-    # Rarity is capped, or one word that nobody shares would drown out those that are shared.
-    weights = grid_weights[rows, columns] * np.clip(np.log(2000 / frequency), 1, 6)
-    # A feature of one row alone can only add collisions, so it just shortens the vector a little.
-    shared = frequency > 1
-    weights /= np.sqrt(np.bincount(rows, (weights * np.where(shared, 1, _UNSHARED_WEIGHT)) ** 2))[rows]
+    feature_in_shard = mix(shards[rows], grid[rows, columns])
+    # Sorted by feature, and without a feature that an address has twice.
+    order = np.lexsort((rows, feature_in_shard))
+    order = order[starts_of_runs(feature_in_shard[order], rows[order])]
+    rows = rows[order]
+    columns = columns[order]
+    feature_number = starts_of_runs(feature_in_shard[order]).cumsum() - 1
+    frequency = np.bincount(feature_number)[feature_number]
+    return _Entries(rows, grid[rows, columns], grid_weights[rows, columns], frequency)
+
+
+def _unit_weights(entries: _Entries) -> np.ndarray:
+    """TF-IDF weights, scaled so that each address's vector has about the length 1."""
+    rarity = np.clip(np.log(_USUAL_SHARD_ROWS / entries.frequency), 1, _MOST_RARITY)
+    weights = entries.weights * rarity
+    # A feature that no other address has counts less towards the length: it is often only a typo.
+    counted = weights * np.where(entries.frequency > 1, 1, _UNSHARED_WEIGHT)
+    lengths = np.sqrt(np.bincount(entries.rows, counted**2))
+    return weights / lengths[entries.rows]
+
+
+def sketch(traits: Traits, shards: np.ndarray) -> np.ndarray:
+    """Rows must be sorted by shard. A vector depends on its shard's rows and on nothing else."""
+    entries = _entries(traits, shards)
+    is_shared = entries.frequency > 1  # The others add nothing to any dot product but hash collisions.
+    weights = _unit_weights(entries)[is_shared] / _SLOTS**0.5
+    hashes = mix(entries.features[is_shared])
+    row_starts = entries.rows[is_shared] * DIMENSIONS
+
     vectors = np.zeros(len(shards) * DIMENSIONS, np.float32)
-    hashed, starts, weights = mix(features[shared]), rows[shared] * DIMENSIONS, weights[shared] / _SLOTS**0.5
-    for bits in (hashed >> 16 * slot for slot in range(_SLOTS)):
-        signs = (bits >> 15 & 1) * 2 - 1
-        np.add.at(vectors, starts + bits % DIMENSIONS, (signs * weights).astype(np.float32))
+    for slot in range(_SLOTS):
+        # Each slot takes 16 bits of the hash. The low ones say where the weight goes, and the top one its sign.
+        bits = hashes >> (16 * slot)
+        signs = ((bits >> 15) & 1) * 2 - 1
+        np.add.at(vectors, row_starts + bits % DIMENSIONS, (signs * weights).astype(np.float32))
     return vectors.reshape(-1, DIMENSIONS)

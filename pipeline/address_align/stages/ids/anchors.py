@@ -1,7 +1,10 @@
 """Bringing each entity together with all the families whose ids it could take.
 
-Most entities have to do with one family, or with none. An entity's anchor is the least of its families. Its other
-families are linked to the anchor, and only those few links go to the driver.
+An entity's families are those of its marks, and those of the vacant ids that it resembles. Most entities have one
+family, or none. An entity's anchor is the least of its families, and says to which partition it is sent.
+
+If an entity has the families 1 and 2, then both must be in that partition. So it gives the link (1, 2). The driver
+joins these few links into groups, and each group goes to one partition.
 """
 
 import pyarrow as pa
@@ -9,13 +12,13 @@ import pyarrow as pa
 from address_align.stages.cluster import ENTITIES, ENTITY_MARKS
 from address_align.stages.components import LINKS
 from address_align.stages.ids.recall import LOOKALIKES
-from address_align.stages.relational import best_of_each, is_in, join, look_up, with_columns
+from address_align.stages.relational import best_of_each, distinct_rows, is_in, join, look_up, with_columns
 from address_align.stages.stage import HASH, extended, stage
 
 ANCHORED_ENTITIES = extended(
     ENTITIES,
     anchor=HASH,
-    name_is_an_id=pa.bool_(),  # If so, a new id cannot simply be the entity's name.
+    hash_is_taken=pa.bool_(),  # The entity's hash is an earlier id, so it cannot serve as a new one.
 )
 ANCHORED_MARKS = extended(ENTITY_MARKS, anchor=HASH)
 ANCHORED_LOOKALIKES = extended(LOOKALIKES, entity=HASH, anchor=HASH)
@@ -32,13 +35,14 @@ def anchor_entities(entities: pa.Table, marks: pa.Table, lookalikes: pa.Table, i
     lookalikes = join(lookalikes, canonical, "place_hash")
 
     resembled = pa.table({"entity": lookalikes["entity"], "family": lookalikes["id"]})
-    families = best_of_each(pa.concat_tables([marks.drop_null(), resembled]), ["entity", "family"])
+    claimed = marks.filter(marks["family"].is_valid())
+    families = distinct_rows(pa.concat_tables([claimed, resembled]), ["entity", "family"])
     anchors = best_of_each(families, ["entity"], ["family"])
-    names = entities["entity"]
+    hashes = entities["entity"]
     entities = with_columns(
         entities,
-        anchor=look_up(names, anchors, "entity", "family").fill_null(names),
-        name_is_an_id=is_in(names, ids["id"]),
+        anchor=look_up(hashes, anchors, "entity", "family").fill_null(hashes),
+        hash_is_taken=is_in(hashes, ids["id"]),
     )
 
     links = pa.table({"a": look_up(families["entity"], anchors, "entity", "family"), "b": families["family"]})
@@ -48,10 +52,11 @@ def anchor_entities(entities: pa.Table, marks: pa.Table, lookalikes: pa.Table, i
 
 @stage(reads=[ENTITY_MARKS, ["entity", "anchor"]], writes=[ANCHORED_MARKS])
 def anchor_marks(marks: pa.Table, entities: pa.Table) -> pa.Table:
-    """By component."""
+    """By component. Each mark goes where its entity goes."""
     return join(marks, entities, "entity")
 
 
 @stage(reads=[ENTITIES], writes=[ANCHORED_ENTITIES])
 def without_ledger(entities: pa.Table) -> pa.Table:
-    return with_columns(entities, anchor=entities["entity"], name_is_an_id=False)
+    """In a first run, each entity is its own anchor."""
+    return with_columns(entities, anchor=entities["entity"], hash_is_taken=False)

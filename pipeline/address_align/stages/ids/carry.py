@@ -1,12 +1,15 @@
 """Giving each entity its id, and bringing the ledger up to date.
 
-A claim is a mark of tonight that the ledger knows. The heir of an id is the entity that has most of its rows.
+A claim is a mark of tonight that the ledger knows. The heir of an id is the entity that has most of the id's rows.
 Each entity takes the first of these that it can:
 
 1. the oldest id among the families whose heir it is;
 2. the oldest merged-away id whose heir it is, which undoes that merge;
 3. a vacant id whose address it resembles;
 4. a new id.
+
+For example, id 1 had the rows A, B and C. Tonight A and B are one entity, and C is another. The first is the heir,
+and keeps id 1. If C came in by a merge, it gets its own earlier id back. If not, it gets a new id.
 """
 
 import numpy as np
@@ -17,7 +20,7 @@ from address_align.arrays import mix
 from address_align.stages.cluster import ENTITY_MARKS
 from address_align.stages.ids.changes import CHANGE_NAMES, CHANGES, list_changes
 from address_align.stages.ids.ledger import IDS, KNOWN_MARKS, is_merged_away
-from address_align.stages.relational import Groups, best_of_each, is_in, join, look_up, with_columns
+from address_align.stages.relational import Groups, best_of_each, distinct_rows, is_in, join, look_up, with_columns
 from address_align.stages.stage import COUNTS, HASH, conformed, counts, part_of, stage
 
 _GIVEN = pa.schema({"entity": HASH, "id": HASH})  # an id for each entity
@@ -31,25 +34,29 @@ ROW_IDS = pa.schema(
 
 
 def _heirs(claims: pa.Table, id_column: str) -> pa.Table:
-    """For each `id` in that column, its heir `entity` and their `rows`. Rows that stayed beat rows that return."""
-    share = Groups(claims, id_column, "entity")
+    """For each id in that column, a row with the `id`, its heir `entity`, and the `rows` that they share.
+
+    Rows whose marks were also in the last run count first. Rows that return after an absence only break a tie.
+    """
+    shared = Groups(claims, id_column, "entity")
     rows = claims["rows"].to_numpy()
-    shares = pa.table(
+    rows_that_stayed = np.where(claims["was_present"].to_numpy(), rows, 0)
+    candidates = pa.table(
         {
             "id": claims[id_column],
             "entity": claims["entity"],
-            "rows": share.sum(rows),
-            "rows_that_stayed": share.sum(rows * claims["was_present"].to_numpy()),
+            "rows": shared.sum(rows),
+            "rows_that_stayed": shared.sum(rows_that_stayed),
         }
     )
-    return best_of_each(shares, ["id"], ["-rows_that_stayed", "-rows", "entity"])
+    return best_of_each(candidates, ["id"], ["-rows_that_stayed", "-rows", "entity"])
 
 
-def _without_id(table: pa.Table, given: pa.Table) -> pa.Table:
+def _still_without_id(table: pa.Table, given: pa.Table) -> pa.Table:
     return table.filter(~is_in(table["entity"], given["entity"]))
 
 
-def _give(given: pa.Table, more: pa.Table) -> pa.Table:
+def _with_more(given: pa.Table, more: pa.Table) -> pa.Table:
     return pa.concat_tables([given, conformed(more, _GIVEN)])
 
 
@@ -58,23 +65,26 @@ def _oldest_ids(heirs: pa.Table, ids: pa.Table) -> pa.Table:
     return best_of_each(join(heirs, ids.select(["id", "born"]), "id"), ["entity"], ["born", "-rows", "id"])
 
 
-def _is_clearly_best(lookalikes: pa.Table, among: str) -> np.ndarray:
-    rivals = Groups(lookalikes, among)
+def _is_only_best(lookalikes: pa.Table, of_each: str) -> np.ndarray:
+    """True for the strongest row of each group, unless another row is as strong."""
+    rivals = Groups(lookalikes, of_each)
     is_best = lookalikes["strength"].to_numpy() == rivals.max(lookalikes["strength"])
     return is_best & (rivals.sum(is_best) == 1)
 
 
 def _recognised_ids(lookalikes: pa.Table, vacant_ids: pa.Table) -> pa.Table:
-    """An entity takes a vacant id if each is clearly the other's best match."""
-    lookalikes = join(lookalikes, vacant_ids.select(["id", "born"]), "id")
-    lookalikes = best_of_each(lookalikes, ["entity", "text_hash"], ["born", "id"])  # Two ids can have one address.
-    return lookalikes.filter(_is_clearly_best(lookalikes, among="entity") & _is_clearly_best(lookalikes, among="id"))
+    """An entity takes a vacant id if each is the other's only best match."""
+    lookalikes = join(lookalikes, vacant_ids.select(["id", "born"]), "id")  # This drops the ids that are not vacant.
+    # Two vacant ids can have one address. They are no rivals: the older one speaks for both.
+    lookalikes = best_of_each(lookalikes, ["entity", "text_hash"], ["born", "id"])
+    return lookalikes.filter(_is_only_best(lookalikes, of_each="entity") & _is_only_best(lookalikes, of_each="id"))
 
 
 def _new_ids(entities: pa.Table, born: int) -> pa.Table:
-    """An entity's name becomes its id. If that is taken, it is mixed with `born`, which no earlier id was made with."""
-    names = entities["entity"].to_numpy()
-    ids = np.where(entities["name_is_an_id"].to_numpy(), mix(names, np.full(len(names), born)), names)
+    """An entity's hash becomes its id. If that is taken, it is mixed with `born`, which no earlier run has used."""
+    hashes = entities["entity"].to_numpy()
+    other_hashes = mix(hashes, np.full(len(hashes), born))
+    ids = np.where(entities["hash_is_taken"].to_numpy(), other_hashes, hashes)
     return with_columns(entities, id=ids, born=born, family=ids, is_live=True)
 
 
@@ -82,21 +92,28 @@ def _updated_ids(ids: pa.Table, family_heirs: pa.Table, origin_heirs: pa.Table, 
     """The earlier ids after tonight. `entities` have their `id`."""
 
     def id_of_heir(keys: pa.ChunkedArray, heirs: pa.Table) -> pa.ChunkedArray:
-        return look_up(look_up(keys, heirs, "id", "entity"), entities, "entity", "id")
+        heir = look_up(keys, heirs, "id", "entity")
+        return look_up(heir, entities, "entity", "id")
 
-    # A merged-away id follows its own rows. Any other id follows its family's rows, or else stays where it was.
-    family = pc.coalesce(id_of_heir(ids["id"], origin_heirs), id_of_heir(ids["family"], family_heirs), ids["family"])
+    # Each is null for an id that it does not apply to.
+    where_own_rows_are = id_of_heir(ids["id"], origin_heirs)  # only for an id that was merged away
+    where_family_rows_are = id_of_heir(ids["family"], family_heirs)
     return with_columns(
         ids,
-        family=family,
+        family=pc.coalesce(where_own_rows_are, where_family_rows_are, ids["family"]),
         is_live=is_in(ids["id"], entities["id"]),
         text_hash=look_up(ids["id"], entities, "id", "text_hash").fill_null(ids["text_hash"]),
     )
 
 
 def _present_marks(marks: pa.Table, ids: pa.Table) -> pa.Table:
-    """A mark keeps its origin while that id is in the family of its entity. `marks` have their entity's `id`."""
-    marks = best_of_each(with_columns(marks, rows=Groups(marks, "mark").sum(marks["rows"])), ["mark"])
+    """Tonight's marks for the next ledger. `marks` have their entity's `id`.
+
+    A mark keeps its origin while that id is in the family of its entity. A new mark, or one that was split off, takes
+    its entity's id as its origin.
+    """
+    rows_in_all_chunks = Groups(marks, "mark").sum(marks["rows"])
+    marks = distinct_rows(with_columns(marks, rows=rows_in_all_chunks), ["mark"])
     family_of_origin = look_up(marks["origin"], ids, "id", "family")
     keeps_origin = pc.equal(family_of_origin, marks["id"]).fill_null(False)
     origin = pc.if_else(keeps_origin, marks["origin"], marks["id"])
@@ -112,7 +129,7 @@ def _absent_marks(absent: pa.Table, split_families: pa.ChunkedArray, ids: pa.Tab
 
 @stage(
     reads=[
-        ["entity", "text_hash", "name_is_an_id"],
+        ["entity", "text_hash", "hash_is_taken"],
         ENTITY_MARKS,
         ["entity", "id", "text_hash", "strength"],
         IDS,
@@ -126,21 +143,24 @@ def carry_ids(
     """By linked families. `ids` and the `absent` marks come from the previous ledger."""
     claims = marks.filter(marks["origin"].is_valid())
     family_heirs = _heirs(claims, "family")
-    merged_away_claims = claims.filter(pc.field("origin") != pc.field("family"))
-    origin_heirs = _heirs(merged_away_claims, "origin")
+    claims_of_merged_away = claims.filter(pc.field("origin") != pc.field("family"))
+    origin_heirs = _heirs(claims_of_merged_away, "origin")
     vacant_ids = ids.filter(~is_merged_away(ids) & ~is_in(ids["id"], family_heirs["id"]))
 
+    # The four choices at the top of this file.
     given = conformed(_oldest_ids(family_heirs, ids), _GIVEN)
-    given = _give(given, _oldest_ids(_without_id(origin_heirs, given), ids))
-    given = _give(given, _recognised_ids(_without_id(lookalikes, given), vacant_ids))
-    new_ids = _new_ids(_without_id(entities, given), born)
-    given = _give(given, new_ids)
-
+    given = _with_more(given, _oldest_ids(_still_without_id(origin_heirs, given), ids))
+    given = _with_more(given, _recognised_ids(_still_without_id(lookalikes, given), vacant_ids))
+    new_ids = _new_ids(_still_without_id(entities, given), born)
+    given = _with_more(given, new_ids)
+    entities = join(entities, given, "entity")
     marks = join(marks, given, "entity")
-    updated_ids = _updated_ids(ids, family_heirs, origin_heirs, join(entities, given, "entity"))
+
+    # A claim is split off if its entity is not the heir of its family.
     heir = look_up(claims["family"], family_heirs, "id", "entity")
     split_off = join(claims.filter(pc.not_equal(claims["entity"], heir)), given, "entity")
 
+    updated_ids = _updated_ids(ids, family_heirs, origin_heirs, entities)
     all_ids = pa.concat_tables([conformed(updated_ids, IDS), conformed(new_ids, IDS)])
     known_marks = [_present_marks(marks, updated_ids), _absent_marks(absent, split_off["family"], updated_ids)]
     changes = list_changes(ids, updated_ids, new_ids, split_off)

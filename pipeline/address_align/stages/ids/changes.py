@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from address_align.stages.ids.ledger import is_merged_away
-from address_align.stages.relational import best_of_each, is_in
+from address_align.stages.relational import distinct_rows, is_in
 from address_align.stages.stage import HASH
 
 CHANGE_NAMES = ("new", "merged", "split", "retired", "revived")
@@ -26,7 +26,7 @@ def list_changes(before: pa.Table, after: pa.Table, new_ids: pa.Table, split_off
     retired = after.filter(was_live & ~is_live & ~is_merged_away(after))
     revived = after.filter(~was_live & is_live)
     # An address that only returns tonight was not in the entity that a reader knows, so it splits nothing.
-    splits = best_of_each(split_off.filter(split_off["was_present"]), ["id", "family"])
+    splits = distinct_rows(split_off.filter(split_off["was_present"]), ["id", "family"])
     new = new_ids.filter(~is_in(new_ids["id"], splits["id"]))
     return pa.concat_tables(
         [

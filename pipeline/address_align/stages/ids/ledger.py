@@ -1,14 +1,17 @@
-"""The ledger: the two tables in which a result remembers its ids.
+"""The ledger: the three tables in which a result remembers its ids.
 
-An id belongs to addresses, not to rows. So the ledger lists each mark with the id that it first had, its origin.
+An id belongs to addresses, not to rows. So the ledger lists each mark with an id, its origin.
 When two entities merge, the older id stays. The younger one is merged away, and joins the family of the older.
-Its marks keep it as their origin, so it can come back if the merge is undone.
+Its marks keep it as their origin, so it can come back if the merge is undone. After a split, the marks that left
+take the id of their new entity as their origin.
 
 For example, 文三路9号 has the id 1 and 翠柏花园 the id 2. After they merge, the ledger reads:
 
     id  family  is_live        mark        origin  family
     1   1       true           文三路9号    1       1
     2   1       false          翠柏花园     2       1
+
+The third table has the words of each text, so that an id can be known again when its address returns in new words.
 """
 
 import numpy as np
@@ -19,9 +22,9 @@ from address_align.stages.stage import COUNTS, HASH, counts, stage
 IDS = pa.schema(
     {
         "id": HASH,
-        "born": pa.int64(),  # Ids that one run made have one number. A later run's number is higher.
+        "born": pa.int64(),  # Ids that one run made have one number. A lower number is an older id.
         "family": HASH,  # the id that stands for it: itself, unless it was merged away
-        "is_live": pa.bool_(),  # An entity of the last run has it.
+        "is_live": pa.bool_(),  # An entity of the last run has it. If not, it is merged away or retired.
         "text_hash": HASH,  # of its last canonical address, or NO_TEXT
     }
 )
@@ -34,6 +37,7 @@ KNOWN_MARKS = pa.schema(
         "rows": pa.int64(),  # when it was last present; null if a result of format 1 saw it last
     }
 )
+ADDRESSES = pa.schema({"text_hash": HASH, "address": pa.string()})  # cleaned, so without contact details
 
 
 def is_merged_away(ids: pa.Table) -> np.ndarray:

@@ -1,7 +1,9 @@
 """What the previous run's ledger knows of tonight's addresses.
 
-An id is vacant when none of its addresses is in the input. Its place may still be there, in new words. So its
-canonical address is searched for among the places that the ledger does not know.
+An id is vacant when no mark of its family is in the input. Its place may still be there, in new words. So the
+places that the ledger does not know search among the canonical addresses of the vacant ids. A match is a lookalike.
+
+For example, last night's 文三路369号3栋2单元501室 is gone, and tonight has 文三路369号3-2-501. It takes the old id.
 """
 
 import numpy as np
@@ -16,6 +18,7 @@ from address_align.stages.marks import HISTORY, MARKS
 from address_align.stages.relational import is_in, look_up, with_columns
 from address_align.stages.stage import COUNTS, HASH, conformed, counts, stage
 
+_BONUS_IF_EQUAL = 1  # An address that is equal beats any that is only alike, even one that scores 1.
 FAMILIES = pa.schema({"family": HASH})
 ID_TEXTS = pa.schema({"text_hash": HASH, "id": HASH, "is_vacant": pa.bool_()})
 VACANT_TEXTS = pa.schema({"text_hash": HASH})
@@ -40,7 +43,7 @@ def texts_of_ids(claimed: pa.Table, ids: pa.Table) -> pa.Table:
 
 @stage(reads=[ID_TEXTS], writes=[ID_TEXTS, VACANT_TEXTS, COUNTS])
 def vacant_texts(id_texts: pa.Table) -> tuple[pa.Table, ...]:
-    """By text."""
+    """By text. The first table is the input, which later steps need in these partitions."""
     vacant = pc.unique(id_texts["text_hash"].filter(id_texts["is_vacant"]))
     return id_texts, pa.table({"text_hash": vacant}), counts(vacant=len(vacant))
 
@@ -54,17 +57,21 @@ def recall_marks(marks: pa.Table, known: pa.Table) -> tuple[pa.Table, ...]:
 
 @stage(reads=[["place_a", "text_hash_b", "score", "rule", "one_way"]], writes=[_LIKENESS])
 def matches_of_vacant_texts(scored: pa.Table, *, threshold: float) -> pa.Table:
-    """An address that is equal counts for more than any that is only alike."""
+    """The `same` pairs of the one-way search, in which side b is the address of a vacant id."""
     rules = scored["rule"].to_numpy()
     scores = scored["score"].to_numpy()
     is_match = scored["one_way"].to_numpy() & ~forbids_same(rules) & (scores >= threshold)
-    strength = np.where(rules == Rule.EQUAL, scores + 1, scores)
+    strength = np.where(rules == Rule.EQUAL, scores + _BONUS_IF_EQUAL, scores)
     return pa.table([scored["place_a"], scored["text_hash_b"], strength], schema=_LIKENESS).filter(is_match)
 
 
 @stage(reads=[_LIKENESS, ["place_hash", "text_hash", "status", "may_merge"], ["text_hash", "id"]], writes=[LOOKALIKES])
 def find_lookalikes(matches: pa.Table, leaders: pa.Table, id_texts: pa.Table) -> pa.Table:
-    """By text. A vague place that may merge is never searched for, and is known again only by its very words."""
+    """By text. Each match with the ids that have its text.
+
+    A vague place such as 灌云县同兴镇 takes part in no search. If it may merge, it matches its own text alone.
+    """
     vague = leaders.filter(leaders["may_merge"].to_numpy() & (leaders["status"].to_numpy() != OK))
     likeness = pa.concat_tables([matches, conformed(with_columns(vague, strength=1.0), _LIKENESS)])
+    # Arrow's own join, since several ids can have one text.
     return likeness.join(id_texts, "text_hash", join_type="inner", use_threads=False)

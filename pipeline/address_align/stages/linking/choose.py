@@ -8,7 +8,7 @@ from address_align.parsing.schema import OK
 from address_align.stages.linking.register import ENTRIES, MATCHES, door_entries, place_entries
 from address_align.stages.linking.widen import STEPS, reply_address
 from address_align.stages.parse import TEXTS
-from address_align.stages.relational import best_of_each, join, look_up, with_columns
+from address_align.stages.relational import best_of_each, distinct_rows, join, look_up, with_columns
 from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended, part_of, stage
 
 _FACTS = part_of(TEXTS, ["text_hash", "key", "status", "sites", "door_code"])
@@ -62,7 +62,7 @@ def choose(answers: pa.Table, steps: pa.Table, *, accept_related: bool, merge_va
         with_columns(links, entry=place_entries(links["place_hash"]), rank=_LAST_RANK),
     ]
     choices = pa.concat_tables(conformed(table, CHOICES) for table in options)
-    return choices, with_columns(best_of_each(choices, ["entry"]), reply_to=reply_address(choices["text_hash"]))
+    return choices, with_columns(distinct_rows(choices, ["entry"]), reply_to=reply_address(choices["text_hash"]))
 
 
 @stage(reads=[ENTRY_QUESTIONS, ENTRIES], writes=[ENTRY_ANSWERS])
@@ -75,7 +75,7 @@ def find_entries(questions: pa.Table, entries: pa.Table) -> pa.Table:
 def link_texts(entries: pa.Table, choices: pa.Table, occurrences: pa.Table) -> tuple[pa.Table, ...]:
     """By text. Its link, for each chunk that has the text."""
     links = best_of_each(join(choices, entries, "entry"), ["text_hash"], ["rank"])
-    in_chunks = join(best_of_each(occurrences, ["text_hash", "chunk"]), links, "text_hash")
+    in_chunks = join(distinct_rows(occurrences, ["text_hash", "chunk"]), links, "text_hash")
     return in_chunks, counts(texts_linked=len(links))
 
 

@@ -7,7 +7,7 @@ from address_align.matching.wider import wider_places
 from address_align.parsing.parser import BATCH_TEXTS, Parser
 from address_align.stages.parse import collector_paused
 from address_align.stages.read import RAW_TEXTS
-from address_align.stages.relational import best_of_each, with_columns
+from address_align.stages.relational import best_of_each, distinct_rows, with_columns
 from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended, stage
 
 # The text `wider` names a place that lies `depth` steps above `text_hash`. At depth 0 it is that text itself.
@@ -40,7 +40,7 @@ def widen(texts: pa.Table, *, parser: Parser | None = None) -> tuple[pa.Table, .
         with collector_paused():
             found += [_steps_up(batch, parser) for batch in texts.to_batches(BATCH_TEXTS)]
     steps = pa.concat_tables(conformed(table, _STEPS_WITH_TEXT) for table in found)
-    wanted = best_of_each(steps, ["wider"])
+    wanted = distinct_rows(steps, ["wider"])
     wanted = with_columns(wanted, text_hash=wanted["wider"], reply_to=reply_address(texts["text_hash"]))
     return steps, wanted, counts(wider_places=len(steps) - len(texts))
 
