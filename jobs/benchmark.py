@@ -3,7 +3,9 @@
     python jobs/benchmark.py                                  every section, on generated rows
     python jobs/benchmark.py stages --input orders.parquet --peer 'other-tool {input} {output}'
 
+small     2,000 rows with default settings, beside the same on Ray
 stages    seconds and memory of each stage of `align run`, and of the next night with 1% more rows
+growth    the rows beside ten times as many: seconds, memory, and the driver's own memory
 parsing   CPU time of the parser, beside that of the first release; needs a git clone
 blockers  candidate recall and cost of each blocker
 ladder    from a 12-layer BERT in PyTorch to the bundled model in ONNX Runtime; needs the train extra
@@ -17,8 +19,8 @@ from functools import cache, partial
 from pathlib import Path
 
 import pyarrow as pa
-from benchmarks import blockers, parsing, stages
-from first_release import first_release
+from benchmarks import blockers, parsing, sizes, stages
+from earlier_code import FIRST_RELEASE, package_at
 from make_sample import sample
 
 from address_align import AlignError
@@ -26,7 +28,7 @@ from address_align.inputs.columns import AddressColumns
 from address_align.inputs.files import from_path
 from address_align.settings import Settings, load_settings
 
-SECTIONS = ("stages", "parsing", "blockers", "ladder", "serve")
+SECTIONS = ("small", "stages", "growth", "parsing", "blockers", "ladder", "serve")
 _SIDES = ["address_a", "address_b"]
 
 
@@ -55,6 +57,7 @@ def main() -> None:
     parser.add_argument("--level", choices=["door", "building"], default="door")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--peer", help="another command to time, with {input} and {output}")
+    parser.add_argument("--commit", help="an earlier commit to time; needs a git clone")
     parser.add_argument("--seconds", type=float, default=10, help="for each step of the ladder and each load test")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
@@ -63,11 +66,15 @@ def main() -> None:
     settings = load_settings(address_column=options.address_column, level=options.level, device=options.device)
     addresses = cache(partial(_addresses, options.input, options.rows, settings))
     judged = cache(lambda: blockers.judge_widely(addresses(), settings))
-    if "stages" in sections:
-        with tempfile.TemporaryDirectory() as scratch:
-            stages.measure(addresses(), settings, options.peer, Path(scratch))
+    with tempfile.TemporaryDirectory() as scratch:
+        if "small" in sections:
+            sizes.measure_small(addresses(), settings, Path(scratch))
+        if "stages" in sections:
+            stages.measure(addresses(), settings, options.peer, options.commit, Path(scratch))
+        if "growth" in sections:
+            sizes.measure_growth(addresses(), settings, Path(scratch))
     if "parsing" in sections:
-        with first_release() as package:
+        with package_at(FIRST_RELEASE) as package:
             parsing.measure(addresses(), package)
     if "blockers" in sections:
         blockers.measure(judged(), settings)

@@ -16,7 +16,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 import torch
-from first_release import first_release
+from earlier_code import FIRST_RELEASE, package_at
 from training_pairs import Sources
 
 from address_align.inputs.labels import allowed_relations
@@ -183,7 +183,7 @@ def main() -> None:
     args = options.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     parser = Parser(args.tagger.read_bytes())
-    with first_release() as package:
+    with package_at(FIRST_RELEASE) as package:
         first = first_model(parser.tagger, package / "address_align/scoring/bundled")
         network = load_network(first)
     sources = Sources(args.data, parser)

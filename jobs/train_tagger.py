@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from first_release import first_release
+from earlier_code import FIRST_RELEASE, package_at
 
 from address_align.parsing import names, numbers
 from address_align.parsing.kinds import DOORS, Kind
@@ -73,7 +73,7 @@ def tagged_rows(frame: pd.DataFrame) -> list[Row]:
 
 
 def rows_by_rules(addresses: "pd.Series[str]") -> list[Row]:
-    with first_release() as package:
+    with package_at(FIRST_RELEASE) as package:
         lines = subprocess.check_output(
             [sys.executable, Path(__file__).with_name("tag_with_rules.py")],
             input="\n".join(addresses).encode(),

@@ -5,12 +5,19 @@ import re
 
 def test_the_benchmark(job, monkeypatch):
     monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")  # Compiling takes minutes.
-    said = job("benchmark", "--rows", 1000, "--seconds", 0.2, "--peer", "cp {input} {output}")
-    assert "100.000% of rows in a full run's entities; 100.000% of untouched" in said
+    sections = ("stages", "parsing", "blockers", "ladder", "serve")
+    said = job("benchmark", *sections, "--rows", 1000, "--seconds", 0.2, "--peer", "cp {input} {output}")
+    assert "100.000% of rows are in a full run's entities, and 100.000% of untouched" in said
     assert all(
         re.search(rf"^ *{row}\b.*\d", said, re.MULTILINE)
-        for row in ("parse", "the peer", "the parts alone", "simhash", "static int8", "64")
+        for row in ("parse", "The peer", "the parts alone", "simhash", "static int8", "64")
     )
+
+
+def test_the_benchmark_of_sizes(job):
+    said = job("benchmark", "small", "growth", "--rows", 300)
+    assert re.search(r"300 rows: .* by default, which is [\d.]+ of", said)
+    assert re.search(r"^ +3,000 .*times the seconds", said, re.MULTILINE | re.DOTALL)
 
 
 def test_few_recipients_beside_a_phone_number_get_through(job):

@@ -20,7 +20,7 @@ import uvloop
 
 from address_align import AlignError
 from address_align.settings import Settings
-from benchmarks.stages import ALIGN
+from benchmarks.runs import ALIGN
 
 _CONNECTIONS = (1, 16, 32, 40, 48, 64)
 _LENGTH = re.compile(rb"content-length: (\d+)")

@@ -1,57 +1,14 @@
-"""Whole runs, start-up included."""
+"""Each stage of a whole run and of the next night, and the whole run beside its peers."""
 
-import json
 import shlex
-import subprocess
-import sys
-import threading
-import time
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-import psutil
 import pyarrow as pa
-import pyarrow.parquet as pq
+from earlier_code import package_at
 
-from address_align import AlignError
 from address_align.settings import Settings
-
-ALIGN = str(Path(sys.executable).with_name("align"))
-_EMPTY_JOB = """
-from address_align.flows.runtime import ensure_ray
-ensure_ray(None, None)
-import ray.data
-ray.data.range(1).map_batches(lambda batch: batch).take_all()
-"""
-
-
-class Timed(NamedTuple):
-    seconds: float
-    gib: float  # how far the machine's free memory fell
-    gib_by_stage: dict[str, float]
-    driver_gib: float
-
-
-def timed(command: list[str]) -> Timed:
-    free, started = psutil.virtual_memory().available, time.perf_counter()
-    run = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    said: list[str] = []
-    listener = threading.Thread(target=said.extend, args=(run.stderr,))
-    listener.start()
-    peaks, driver = dict[int, float](), 0
-    while run.poll() is None:
-        peaks[len(said)] = max(peaks.get(len(said), 0), (free - psutil.virtual_memory().available) / 2**30)
-        driver = max(driver, run.memory_info().rss)
-        time.sleep(0.1)
-    seconds = time.perf_counter() - started
-    listener.join()
-    if run.returncode:
-        raise AlignError(f"{shlex.join(command)} failed: {''.join(said[-3:])}")
-    # A stage prints its line as it ends.
-    by_stage = {line.partition(":")[0]: peaks.get(number, np.nan) for number, line in enumerate(said)}
-    return Timed(seconds, max(peaks.values()), by_stage, driver / 2**30)
+from benchmarks.runs import Timed, stages_of, timed, timed_run, write_input
 
 
 def _members(result: Path) -> pd.DataFrame:
@@ -61,37 +18,48 @@ def _members(result: Path) -> pd.DataFrame:
     return records.assign(members=hashes.groupby(records.entity_id).transform("sum"))
 
 
-def measure(addresses: pa.ChunkedArray, settings: Settings, peer: str | None, scratch: Path) -> None:
-    table = pa.table({"id": np.arange(len(addresses)), "address": addresses})
-    for name, rows in (("all", table), ("most", table[: len(table) * 99 // 100])):
-        pq.write_table(rows, scratch / f"{name}.parquet", row_group_size=100_000)
+def _print_beside(ours: Timed, name: str, other: Timed) -> None:
+    seconds = ours.seconds / other.seconds
+    memory = ours.gib / max(other.gib, 0.01)
+    print(
+        f"{name}: {other.seconds:.1f} s and {other.gib:.2f} GiB. "
+        f"The whole run takes {seconds:.2f} times its seconds and {memory:.1f} times its memory."
+    )
 
-    def run(rows: str, output: str, *flags: str) -> tuple[Timed, dict]:
-        where = ["--input", str(scratch / f"{rows}.parquet"), "--output", str(scratch / output), "--id-column", "id"]
-        taken = timed([ALIGN, "run", *where, "--level", settings.level, "--device", settings.device, *flags])
-        return taken, json.loads((scratch / output / "run.json").read_text(encoding="utf-8"))["stages"]
 
-    full, stages = run("all", "full")
-    peers = {"an empty Ray Data job": timed([sys.executable, "-c", _EMPTY_JOB])}
-    if peer:
-        paths = {"input": scratch / "all.parquet", "output": scratch / "peer"}
-        peers["the peer"] = timed([word.format(**paths) for word in shlex.split(peer)])
-    run("most", "eve")
-    night, night_stages = run("all", "night", "--previous", str(scratch / "eve"))
-    print(f"\n{len(table):,} rows     seconds    GiB   seconds with 1% new")
-    for name, stage in stages.items():
+def _print_night(scratch: Path, full: Timed, night: Timed) -> None:
+    full_stages = stages_of(scratch / "full")
+    night_stages = stages_of(scratch / "night")
+    print("\n                 seconds    GiB   seconds with 1% new")
+    for name, stage in full_stages.items():
         print(f"{name:<16}{stage['seconds']:8.1f} {full.gib_by_stage[name]:6.2f} {night_stages[name]['seconds']:9.1f}")
     print(f"{'whole':<16}{full.seconds:8.1f} {full.gib:6.2f} {night.seconds:9.1f}")
-    print(f"the driver's peak: {full.driver_gib:.2f} GiB, and {night.driver_gib:.2f} with 1% new")
-    for name, other in peers.items():
-        seconds, memory = full.seconds / other.seconds, full.gib / max(other.gib, 0.01)
-        ratios = f"{seconds:.1f} times its seconds and {memory:.1f} times its memory"
-        print(f"{name}: {other.seconds:.1f} s and {other.gib:.2f} GiB; the whole run takes {ratios}")
+
     eve, tonight, afresh = (_members(scratch / name) for name in ("eve", "night", "full"))
     untouched = eve.members == tonight.members[eve.index]
-    scored = night_stages["score"]["pairs_by_model"] / max(stages["score"]["pairs_by_model"], 1)
+    kept_their_id = (eve.entity_id == tonight.entity_id[eve.index])[untouched].mean()
+    scored = night_stages["score"]["pairs_by_model"] / max(full_stages["score"]["pairs_by_model"], 1)
     print(
-        f"with 1% new: {night.seconds / full.seconds:.0%} of the seconds, {scored:.1%} of the scored pairs; "
-        f"{(tonight.members == afresh.members).mean():.3%} of rows in a full run's entities; "
-        f"{(eve.entity_id == tonight.entity_id[eve.index])[untouched].mean():.3%} of untouched ones keep their id"
+        f"With 1% new: {night.seconds / full.seconds:.0%} of the seconds, and {scored:.1%} of the scored pairs. "
+        f"{(tonight.members == afresh.members).mean():.3%} of rows are in a full run's entities, "
+        f"and {kept_their_id:.3%} of untouched ones keep their id."
     )
+
+
+def measure(
+    addresses: pa.ChunkedArray, settings: Settings, peer: str | None, commit: str | None, scratch: Path
+) -> None:
+    all_rows = write_input(addresses, scratch / "all.parquet")
+    full = timed_run(all_rows, scratch / "full", settings)
+    print(f"\n{len(addresses):,} rows: {full.seconds:.1f} s and {full.gib:.2f} GiB")
+    if peer:
+        command = [word.format(input=all_rows, output=scratch / "peer") for word in shlex.split(peer)]
+        _print_beside(full, "The peer", timed(command))
+    if commit:
+        with package_at(commit) as package:
+            _print_beside(full, f"Commit {commit}", timed_run(all_rows, scratch / "then", settings, package=package))
+
+    most_rows = write_input(addresses[: len(addresses) * 99 // 100], scratch / "most.parquet")
+    timed_run(most_rows, scratch / "eve", settings)
+    night = timed_run(all_rows, scratch / "night", settings, "--previous", str(scratch / "eve"))
+    _print_night(scratch, full, night)

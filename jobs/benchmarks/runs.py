@@ -1,0 +1,71 @@
+"""Timing a whole command from start to exit, and watching its memory."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from address_align import AlignError
+from address_align.settings import Settings
+
+ALIGN = str(Path(sys.executable).with_name("align"))
+_SECONDS_BETWEEN_LOOKS = 0.1
+
+
+class Timed(NamedTuple):
+    seconds: float
+    gib: float  # how far the machine's free memory fell
+    gib_by_stage: dict[str, float]
+    driver_bytes: int  # the most memory that the command's own process shared with no other
+
+
+def timed(command: list[str], environment: dict[str, str] | None = None) -> Timed:
+    free = psutil.virtual_memory().available
+    started = time.perf_counter()
+    run = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=environment)
+    lines: list[str] = []
+    listener = threading.Thread(target=lines.extend, args=(run.stderr,))
+    listener.start()
+
+    gib_before_line: dict[int, float] = {}
+    driver_bytes = 0
+    while run.poll() is None:
+        gib = (free - psutil.virtual_memory().available) / 2**30
+        gib_before_line[len(lines)] = max(gib_before_line.get(len(lines), 0), gib)
+        memory = run.memory_info()
+        driver_bytes = max(driver_bytes, memory.rss - memory.shared)
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+    seconds = time.perf_counter() - started
+    listener.join()
+    if run.returncode:
+        raise AlignError(f"{shlex.join(command)} failed: {''.join(lines[-3:])}")
+
+    # A stage prints its line as it ends.
+    by_stage = {line.partition(":")[0]: gib_before_line.get(number, np.nan) for number, line in enumerate(lines)}
+    return Timed(seconds, max(gib_before_line.values()), by_stage, driver_bytes)
+
+
+def write_input(addresses: pa.ChunkedArray, file: Path) -> Path:
+    pq.write_table(pa.table({"id": np.arange(len(addresses)), "address": addresses}), file, row_group_size=100_000)
+    return file
+
+
+def timed_run(file: Path, output: Path, settings: Settings, *flags: str, package: Path | None = None) -> Timed:
+    """`align run`, of this code or of the `package` in that folder."""
+    command = [ALIGN, "run", "--input", str(file), "--output", str(output), "--id-column", "id"]
+    command += ["--level", settings.level, "--device", settings.device, *flags]
+    return timed(command, os.environ | {"PYTHONPATH": str(package)} if package else None)
+
+
+def stages_of(result: Path) -> dict[str, Any]:
+    return json.loads((result / "run.json").read_text(encoding="utf-8"))["stages"]
