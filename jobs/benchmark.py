@@ -6,6 +6,7 @@
 small     2,000 rows with default settings, beside the same on Ray
 stages    seconds and memory of each stage of `align run`, and of the next night with 1% more rows
 growth    the rows beside ten times as many: seconds, memory, and the driver's own memory
+extras    a run with invented names and coordinates, beside one without
 parsing   CPU time of the parser, beside that of the first release; needs a git clone
 blockers  candidate recall and cost of each blocker
 ladder    from a 12-layer BERT in PyTorch to the bundled model in ONNX Runtime; needs the train extra
@@ -19,7 +20,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import pyarrow as pa
-from benchmarks import blockers, parsing, sizes, stages
+from benchmarks import blockers, extras, parsing, sizes, stages
 from earlier_code import FIRST_RELEASE, package_at
 from make_sample import sample
 
@@ -28,7 +29,7 @@ from address_align.inputs.columns import AddressColumns
 from address_align.inputs.files import from_path
 from address_align.settings import Settings, load_settings
 
-SECTIONS = ("small", "stages", "growth", "parsing", "blockers", "ladder", "serve")
+SECTIONS = ("small", "stages", "growth", "extras", "parsing", "blockers", "ladder", "serve")
 _SIDES = ["address_a", "address_b"]
 
 
@@ -73,6 +74,8 @@ def main() -> None:
             stages.measure(addresses(), settings, options.peer, options.commit, Path(scratch))
         if "growth" in sections:
             sizes.measure_growth(addresses(), settings, Path(scratch))
+        if "extras" in sections:
+            extras.measure(addresses(), settings, Path(scratch))
     if "parsing" in sections:
         with package_at(FIRST_RELEASE) as package:
             parsing.measure(addresses(), package)

@@ -5,12 +5,12 @@ import re
 
 def test_the_benchmark(job, monkeypatch):
     monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")  # Compiling takes minutes.
-    sections = ("stages", "parsing", "blockers", "ladder", "serve")
+    sections = ("stages", "extras", "parsing", "blockers", "ladder", "serve")
     said = job("benchmark", *sections, "--rows", 1000, "--seconds", 0.2, "--peer", "cp {input} {output}")
     assert "100.000% of rows are in a full run's entities, and 100.000% of untouched" in said
     assert all(
         re.search(rf"^ *{row}\b.*\d", said, re.MULTILINE)
-        for row in ("parse", "The peer", "the parts alone", "simhash", "static int8", "64")
+        for row in ("parse", "The peer", "With names", "the parts alone", "simhash", "static int8", "64")
     )
 
 

@@ -22,9 +22,10 @@ from address_align.training.storage import load_network
 TABLES = ("records", "entities", "pairs", "changes", "aliases")
 
 
-@pytest.fixture
-def stored(root, tmp_path):
-    return shutil.copytree(root / "tests/stored/1", tmp_path / "stored")
+@pytest.fixture(params=["1", "2"])
+def stored(root, tmp_path, request):
+    """The samples of one format version."""
+    return shutil.copytree(root / "tests/stored" / request.param, tmp_path / "stored")
 
 
 def columns(folder):

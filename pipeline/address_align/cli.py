@@ -64,6 +64,20 @@ _OPTIONS = {
         help="auto runs a small table in this process, and any other on Ray Data.  [default: auto]",
     ),
     "column_prefix": click.option("--column-prefix", metavar="TEXT", help="Goes before the name of each added column."),
+    "name_column": click.option(
+        "--name-column", metavar="NAME", help="A shop's or a site's name. An entity is then that thing at its place."
+    ),
+    "longitude_column": click.option("--longitude-column", metavar="NAME", help="In degrees."),
+    "latitude_column": click.option("--latitude-column", metavar="NAME", help="In degrees."),
+    "distance_tolerance": click.option(
+        "--distance-tolerance", type=float, metavar="METRES", help="More counts against a match.  [default: 1000]"
+    ),
+    "within_column": click.option(
+        "--within-column", metavar="NAME", multiple=True, help="Rows merge only when it is equal. It may be repeated."
+    ),
+    "synonyms": click.option(
+        "--synonyms", metavar="FILE", help="Names that mean one place: columns name, same_as and perhaps city."
+    ),
     "config": click.option("--config", metavar="FILE", help="A TOML file of settings. Flags win over it."),
 }
 _EXTRAS = {
@@ -72,7 +86,8 @@ _EXTRAS = {
 }
 _READING = ("encoding", "sheet")
 _RUNNING = ("engine", "ray_address")
-_DECISION = ("level", "threshold", "model", "weights")
+_EXTRA_COLUMNS = ("name_column", "longitude_column", "latitude_column", "distance_tolerance", "within_column")
+_DECISION = ("level", "threshold", "model", "weights", "synonyms")
 
 
 def _options(*names: str) -> Callable[[Any], Any]:
@@ -107,7 +122,7 @@ def align() -> None:
 
 
 @align.command()
-@_options("input", "output", "address_column", "id_column")
+@_options("input", "output", "address_column", "id_column", *_EXTRA_COLUMNS)
 @click.option("--previous", metavar="DIR", help="The result whose ids go on.  [default: the one in --output]")
 @click.option("--fresh", is_flag=True, default=None, help="Start with new ids.")
 @click.option("--overrides", metavar="FILE", help="Pairs that a person has ruled on: columns a, b and relation.")
@@ -122,9 +137,13 @@ def run(**flags: Any) -> None:
 @align.command()
 @_options("input")
 @click.option("--reference", metavar="PATH", help="The table to link to.")
-@_options("output", "address_column", "id_column")
+@_options("output", "address_column", "id_column", *_EXTRA_COLUMNS)
 @click.option("--reference-address-column", metavar="NAME", multiple=True, help="[default: as --address-column]")
 @click.option("--reference-id-column", metavar="NAME", help="[default: as --id-column, or else the row's position]")
+@click.option("--reference-name-column", metavar="NAME", help="[default: as --name-column]")
+@click.option("--reference-longitude-column", metavar="NAME", help="[default: as --longitude-column]")
+@click.option("--reference-latitude-column", metavar="NAME", help="[default: as --latitude-column]")
+@click.option("--reference-within-column", metavar="NAME", multiple=True, help="[default: as --within-column]")
 @click.option(
     "--accept", type=click.Choice(["same", "related"]), help="related also takes a containing place.  [default: same]"
 )
@@ -163,7 +182,7 @@ def score(config: str | None, **flags: Any) -> None:
 @align.command()
 @_options("input")
 @click.option("--output", metavar="FILE", help="The Parquet, CSV or xlsx file to write.")
-@_options("address_column", "level", "model", *_RUNNING, "column_prefix", *_READING, "config")
+@_options("address_column", "level", "model", "synonyms", *_RUNNING, "column_prefix", *_READING, "config")
 def parse(config: str | None, **flags: Any) -> None:
     """Give every row the parts of its address, and a standard address."""
     from address_align.api import parse_file
@@ -202,7 +221,7 @@ def compare(addresses: tuple[str, str], **flags: Any) -> None:
 @click.option("--truth-column", metavar="NAME", help="Rows of one place have one value here.")
 @click.option("--target-precision", type=float, metavar="P", help="Find the threshold that gives it.  [default: 0.95]")
 @click.option("--output", metavar="FILE", help="The Parquet file of errors.  [default: <input name>.errors.parquet]")
-@_options("address_column", "a_column", "b_column", "label_column", "blocker", *_DECISION)
+@_options("address_column", *_EXTRA_COLUMNS, "a_column", "b_column", "label_column", "blocker", *_DECISION)
 @_options("device", "engine", *_READING, "config")
 def evaluate(config: str | None, **flags: Any) -> None:
     """Measure a run against labels, and show where pairs were lost."""

@@ -1,6 +1,6 @@
 """Two addresses compared in this process, without Ray."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -8,10 +8,13 @@ from typing import Any
 import pyarrow as pa
 
 from address_align.errors import InputError
+from address_align.flows.sources import Tables, synonyms_of
 from address_align.matching.decision import RELATIONS, Scorer
 from address_align.matching.evidence import verdicts_by_part
+from address_align.matching.extras import no_extras
 from address_align.matching.lexicon import Lexicon
 from address_align.matching.model import Model, read_manifest
+from address_align.matching.rows import decide_rows
 from address_align.matching.rules import REASONS, RULE_NAMES, Rule
 from address_align.parsing.names import distinctive
 from address_align.parsing.parser import Parser
@@ -64,15 +67,19 @@ def _how_common(evidence: dict[str, str], a: dict[str, str], b: dict[str, str]) 
     return {part: _bundled_lexicon().how_common(words(a, part), words(b, part)) for part in agreeing}
 
 
-def compare_texts(a: str | None, b: str | None, settings: Settings, boilerplate: tuple[str, ...] = ()) -> Comparison:
+def compare_rows(
+    texts: list[str], extras: pa.Table, settings: Settings, tables: Tables, boilerplate: tuple[str, ...] = ()
+) -> tuple[Comparison, dict[str, Any]]:
+    """Two rows with their EXTRAS. The second result is their row of `decide_rows`."""
     manifest = "" if settings.model is None else read_manifest(Path(settings.model).expanduser()).model_dump_json()
     scorer = _scorer(settings.model, settings.weights, settings.threshold, manifest)
-    parser = Parser(scorer.model.tagger, boilerplate)
-    (verdict,) = scorer(scorer.model.screen(settings.level).texts([a], [b], parser)).to_pylist()
+    parser = Parser(scorer.model.tagger, boilerplate, synonyms_of(settings, tables, scorer.model.parser))
+    screen = replace(scorer.model.screen(settings.level), tolerance=settings.distance_tolerance)
+    (verdict,) = decide_rows(texts, extras, parser, screen, scorer).to_pylist()
     rule = Rule(verdict["rule"])
-    first, second = map(_shown, parser([a, b], settings.level).table.to_pylist())
+    first, second = map(_shown, parser(texts, settings.level).table.to_pylist())
     evidence = verdicts_by_part(verdict["parts"])
-    return Comparison(
+    comparison = Comparison(
         score=verdict["score"],
         relation=RELATIONS[verdict["relation"]],
         decided_by=RULE_NAMES[rule],
@@ -82,6 +89,7 @@ def compare_texts(a: str | None, b: str | None, settings: Settings, boilerplate:
         evidence=evidence,
         how_common=_how_common(evidence, first, second),
     )
+    return comparison, verdict
 
 
 def compare(
@@ -93,11 +101,14 @@ def compare(
     model: str | Path | None = None,
     weights: str | None = None,
     config: str | Path | None = None,
+    synonyms: Any = None,
 ) -> Comparison:
     """Decide whether two addresses are one place, as `dedupe` decides a pair whose words are rare in its table."""
-    settings = load_settings(config, level=level, threshold=threshold, model=model, weights=weights)
+    given = {"level": level, "threshold": threshold, "model": model, "weights": weights, "synonyms": synonyms}
+    tables = Tables.taken_from(given, "synonyms")
+    settings = load_settings(config, **given)
     try:
         a, b = pa.array([a, b], pa.string(), from_pandas=True).to_pylist()
     except (pa.ArrowException, UnicodeError):
         raise InputError(f"Addresses must be Unicode text, not {a!r} and {b!r}.") from None
-    return compare_texts(a, b, settings)
+    return compare_rows([a or "", b or ""], no_extras(2), settings, tables)[0]

@@ -10,17 +10,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from address_align.comparison import compare_texts
+from address_align.comparison import compare_rows
 from address_align.errors import InputError
 from address_align.explanation import Explanation, explain
 from address_align.flows.commands import run_dedupe
+from address_align.flows.sources import NO_TABLES, Tables
 from address_align.inputs.columns import AddressColumns
+from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.parquet import open_parquet
 from address_align.inputs.source import Source, stamp
 from address_align.location import Location
 from address_align.report.facts import doubt
 from address_align.settings import load_settings
-from address_align.store.folder import read_run
+from address_align.stages.suggest import SUGGESTIONS
+from address_align.store.folder import SUGGESTED, read_run
 from address_align.store.schemas import FIRST_RECORD_COLUMNS, LINK_COLUMNS
 from address_align.summary import summary
 
@@ -39,13 +42,14 @@ class _Folder:
         """A Path, or an s3:// URI."""
         self.run: dict[str, Any] = run
         self._frame: pd.DataFrame | None = None  # the input, if it was a DataFrame
-        self._overrides: Any = None  # if they were a table
+        self._tables = NO_TABLES
 
     @classmethod
-    def _of(cls, output: Location, data: Any, overrides: Any = None) -> Self:
+    def _of(cls, output: Location, data: Any, tables: Tables = NO_TABLES) -> Self:
         """With what the caller passed, and the folder cannot give back."""
         result = cls(str(output))
-        result._frame, result._overrides = data.copy(deep=False) if isinstance(data, pd.DataFrame) else None, overrides
+        result._frame = data.copy(deep=False) if isinstance(data, pd.DataFrame) else None
+        result._tables = tables
         return result
 
     def _read(self, table: str, columns: list[str] | None = None) -> pd.DataFrame:
@@ -106,6 +110,11 @@ class Result(_Folder):
         """Each id that was merged away, with the id that stands for it now."""
         return self._read("aliases")
 
+    @cached_property
+    def suggested_synonyms(self) -> pd.DataFrame:
+        """Names that keep standing at the same street numbers. Copy the right ones into your synonyms."""
+        return self._read(SUGGESTED) if SUGGESTED in self.run else SUGGESTIONS.empty_table().to_pandas()
+
     def deduplicated(self) -> pd.DataFrame:
         """One record for each entity."""
         return self.records[self.records[self._named("is_canonical")].to_numpy()]
@@ -124,12 +133,15 @@ class Result(_Folder):
         if any(len(found) != 1 for found in rows):
             raise InputError(f"{a!r} and {b!r} must each label one row of `records`. Use its index, or reset it.")
         settings, two = self.run["settings"], self.records.iloc[np.concatenate(rows)].rename(columns=str)
-        columns = AddressColumns(settings["address_column"], None)
-        texts = pa.Table.from_pandas(two[two.columns.intersection(columns.names)])  # The index may hold the others.
-        first, second = columns.addresses(texts).to_pylist()
-        decision = load_settings(**{name: settings[name] for name in ("level", "threshold", "model", "weights")})
-        alone = compare_texts(first, second, decision, tuple(self.run.get("boilerplate", ())))
-        return explain(alone, tuple(two[self._named("entity_id")]), self.pairs)
+        chosen = load_settings(**settings)
+        columns = AddressColumns(chosen.address_column, None)
+        extra_columns = ExtraColumns.as_named(chosen)
+        used = columns.names + extra_columns.names
+        table = pa.Table.from_pandas(two[two.columns.intersection(used)])  # The index may hold the others.
+        extras = extra_columns.read(table)
+        boilerplate = tuple(self.run.get("boilerplate", ()))
+        alone, verdict = compare_rows(columns.addresses(table).to_pylist(), extras, chosen, self._tables, boilerplate)
+        return explain(alone, verdict, tuple(two[self._named("entity_id")]), self.pairs)
 
     def doubtful(self, count: int = 100) -> pd.DataFrame:
         """The pairs most worth a look: those nearest the threshold, and `same` ones that were kept apart."""
@@ -141,7 +153,7 @@ class Result(_Folder):
         changed = {"threshold": threshold, "output": output, "previous": self.path, "fresh": False}
         settings = load_settings(**self.run["settings"] | changed)
         data = self._input_rows() if self._frame is None else self._frame
-        return Result._of(run_dedupe(data, settings, self._overrides), data, self._overrides)
+        return Result._of(run_dedupe(data, settings, self._tables), data, self._tables)
 
     def _input_rows(self) -> Source:
         """The records without the columns that the run added."""

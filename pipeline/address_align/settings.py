@@ -9,14 +9,18 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from address_align.errors import InputError
 
+DISTANCE_TOLERANCE = 1000.0
+EXTRA_COLUMNS = ("name_column", "longitude_column", "latitude_column", "within_column")
+_OF_REFERENCE = {f"reference_{key}" for key in ("address_column", "id_column", *EXTRA_COLUMNS)}
 _OF_RUN_AND_LINK = {
     "input", "output", "encoding", "sheet", "output_format", "address_column", "id_column", "column_prefix", "level",
     "threshold", "merge_equal_vague", "blocker", "neighbours", "model", "weights", "device", "batch_size",
     "actors_per_gpu", "gpu_memory_gib", "tensorrt_cache", "workers", "partition_rows", "ray_address", "engine",
+    "synonyms", "distance_tolerance", *EXTRA_COLUMNS,
 }  # fmt: skip
 READ_BY = {
     "run": _OF_RUN_AND_LINK | {"previous", "fresh", "overrides"},
-    "link": _OF_RUN_AND_LINK | {"reference", "reference_address_column", "reference_id_column", "accept"},
+    "link": _OF_RUN_AND_LINK | _OF_REFERENCE | {"reference", "accept"},
     "parse": {
         "input",
         "output",
@@ -26,6 +30,7 @@ READ_BY = {
         "column_prefix",
         "level",
         "model",
+        "synonyms",
         "workers",
         "ray_address",
         "engine",
@@ -47,12 +52,22 @@ class Settings(BaseModel):
     address_column: list[str] = []
     id_column: str | None = None
     column_prefix: str = ""
+    name_column: str | None = None
+    longitude_column: str | None = None
+    latitude_column: str | None = None
+    distance_tolerance: float = Field(default=DISTANCE_TOLERANCE, ge=10, le=100_000)
+    within_column: list[str] = []
+    synonyms: str | None = None
     previous: str | None = None
     fresh: bool = False
     overrides: str | None = None
     reference: str | None = None
     reference_address_column: list[str] = []
     reference_id_column: str | None = None
+    reference_name_column: str | None = None
+    reference_longitude_column: str | None = None
+    reference_latitude_column: str | None = None
+    reference_within_column: list[str] = []
     accept: Literal["same", "related"] = "same"
     level: Literal["door", "building"] = "door"
     # Names vary more than numbers do, so at building level true pairs score lower.
@@ -88,7 +103,9 @@ class Settings(BaseModel):
     queue_pairs: int = Field(default=4000, ge=1000)
     cache_pairs: int = Field(default=100_000, ge=0)
 
-    @field_validator("address_column", "reference_address_column", mode="before")
+    @field_validator(
+        "address_column", "reference_address_column", "within_column", "reference_within_column", mode="before"
+    )
     @classmethod
     def _one_or_many(cls, value: object) -> object:
         return [value] if isinstance(value, str) else list(value) if isinstance(value, tuple) else value
@@ -104,7 +121,7 @@ class Settings(BaseModel):
 
     @field_validator(
         "input", "output", "model", "teacher", "addresses", "previous", "overrides", "reference", "tensorrt_cache",
-        mode="before",
+        "synonyms", mode="before",
     )  # fmt: skip
     @classmethod
     def _path_as_text(cls, value: object) -> object:

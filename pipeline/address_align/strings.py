@@ -14,7 +14,7 @@ EMPTY = pa.scalar("")
 SPACE = pa.scalar(" ")
 DASH = pa.scalar("-")
 NEWLINE = pa.scalar("\n")
-_ARROW_TYPES = {str: pa.string(), int: pa.int32(), bool: pa.bool_()}
+_INT32 = pa.int32()
 
 
 def whole(column: Column) -> pa.Array:
@@ -58,9 +58,12 @@ def map_distinct(function: Callable[[str], Any], column: Column, kind: pa.DataTy
     return pa.array(results, kind or pa.string()).take(encoded.indices)
 
 
-def map_to_columns(function: Callable[[str], Any], column: Column, fields: Any) -> dict[str, pa.Array]:
+def map_to_columns(
+    function: Callable[[str], Any], column: Column, fields: Any, integers: pa.DataType = _INT32
+) -> dict[str, pa.Array]:
     """As `map_distinct`, for a function that returns the NamedTuple `fields`: a column for each field."""
-    struct = pa.struct([(name, _ARROW_TYPES[kind]) for name, kind in fields.__annotations__.items()])
+    types = {str: pa.string(), int: integers, bool: pa.bool_()}
+    struct = pa.struct([(name, types[kind]) for name, kind in fields.__annotations__.items()])
     return dict(zip(fields._fields, map_distinct(function, column, struct).flatten(), strict=True))
 
 

@@ -23,8 +23,12 @@ def _entity_lines(run: dict[str, Any]) -> dict[str, str]:
     lines["not matched"] = _listed({status: n for status, n in run["statuses"].items() if status != "ok"})
     if run["statuses"]["vague"] and level == "door":
         lines["not matched"] += " (a bare village, road or zone is vague at door level)"
+    if run["settings"].get("name_column"):
+        lines["not matched"] += "; such rows can still match by their names"
     if (ruled := run["overrides"])["read"]:
         lines["overrides"] = f"{ruled['read']:,} read; {ruled['in_input']:,} have both addresses in the input"
+    if suggested := run.get("suggested_synonyms"):
+        lines["synonyms"] = f"{suggested:,} suggested, in the table suggested_synonyms"
     if run["previous"]:
         lines["changes"] = _listed(run["changes"])
     return lines

@@ -54,6 +54,24 @@ def test_two_nights_with_overrides_are_identical(sample, tmp_path, in_order):
         pd.testing.assert_frame_equal(*(in_order(getattr(night, name)) for night in nights.values()))
 
 
+def test_runs_with_names_points_scopes_and_synonyms_are_identical(sample, in_order):
+    rows = sample[:900].assign(
+        name=[
+            f"{'远华天黄'[door % 4]}{'帆星堂龙'[door % 3]}贸易" if door % 5 else None for door in sample.true_door[:900]
+        ],
+        lon=120 + sample.true_building[:900] / 500,
+        lat=30 + sample.index[:900] % 7 / 5000,
+        customer=sample.true_door[:900] % 2,
+    )
+    settings = {"name_column": "name", "longitude_column": "lon", "latitude_column": "lat", "within_column": "customer"}
+    settings["synonyms"] = pd.DataFrame({"name": ["远帆贸易"], "same_as": ["华帆贸易"]})
+    local = dedupe(rows, engine="local", **settings)
+    on_ray = dedupe(rows, engine="ray", partition_rows=300, **settings)
+    assert {"name", "distance"} <= set(local.pairs.decided_by)
+    for name in (*TABLES, "suggested_synonyms"):
+        pd.testing.assert_frame_equal(in_order(getattr(on_ray, name)), in_order(getattr(local, name)))
+
+
 def test_links_are_identical(sample):
     settings = {"id_column": "id", "accept": "related"}
     local = link(sample[:900], sample[900:], engine="local", **settings).links

@@ -45,6 +45,13 @@ def wait_for_queue(client, pairs):
         time.sleep(0.01)
 
 
+def test_synonyms_are_served(align_command, tmp_path):
+    (tmp_path / "synonyms.csv").write_text("name,same_as\n翠柏花园,云栖雅苑\n", encoding="utf-8")
+    with serving(align_command, tmp_path, f'synonyms = "{tmp_path}/synonyms.csv"') as (client, _):
+        answer = client.post("/similarity", json={"addr1": "杭州翠柏花园3栋", "addr2": "杭州云栖雅苑3栋"})
+        assert answer.json()["score"] == 1
+
+
 def test_concurrent_requests_are_batched_and_answered_as_compare_does(client, cases):
     pairs = [{"addr1": a, "addr2": b} for a, b in zip(cases.a, cases.b, strict=True)]
     with ThreadPoolExecutor(16) as pool:

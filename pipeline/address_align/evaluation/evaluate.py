@@ -1,26 +1,32 @@
 """The whole of `align eval`: a run, its figures against the labels, and the stage that lost each missed pair."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from address_align.api import dedupe
 from address_align.errors import InputError
 from address_align.evaluation.measures import Quality, cluster_quality, scorer_figures, split_pairs, threshold_for
-from address_align.flows.sources import open_source
+from address_align.flows.sources import load_model, open_source
 from address_align.inputs.columns import AddressColumns, ColumnCheck
+from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.labels import allowed_relations, read_labelled_pairs
 from address_align.inputs.source import Source
 from address_align.location import Location
 from address_align.matching.decision import SAME, Scorer, mergeable
-from address_align.matching.model import RELATIONS, Model
+from address_align.matching.extras import read_names
+from address_align.matching.model import RELATIONS
+from address_align.matching.rows import decide_rows
 from address_align.matching.rules import RULE_NAMES, Rule
-from address_align.parsing.parser import Parser
-from address_align.settings import READ_BY, Settings
+from address_align.parsing.parser import BATCH_TEXTS
+from address_align.settings import EXTRA_COLUMNS, READ_BY, Settings
 from address_align.store import folder
 
+_PREFIX = "align_eval_"  # for the run's own columns
 STAGES = ("blocking", "rule", "model", "clustering")
 MOST_ERRORS = 20_000  # of each kind; past that, a uniform sample
 
@@ -41,26 +47,41 @@ class Evaluation:
 
 
 class _Run:
-    """Some addresses deduplicated, and the means to ask about any pair of them."""
+    """Some rows deduplicated, and the means to ask about any pair of them."""
 
-    def __init__(self, addresses: "pd.Series[str]", settings: Settings) -> None:
-        self.addresses, self.settings = addresses.reset_index(drop=True), settings
-        self.scorer = Scorer(Model.load(settings.model, settings.weights), settings.threshold)
+    def __init__(self, table: pa.Table, columns: AddressColumns, extras: ExtraColumns, settings: Settings) -> None:
+        self.addresses = columns.addresses(table)
+        self.extras = extras.read(table)
+        model = load_model(settings)
+        self.scorer = Scorer(model, settings.threshold)
+        self.screen = replace(model.screen(settings.level), tolerance=settings.distance_tolerance)
         with tempfile.TemporaryDirectory() as scratch:
-            mine = {"output": scratch + "/run", "address_column": "address", "id_column": None, "column_prefix": ""}
-            mine |= {"previous": None, "overrides": None, "output_format": None}
-            result = dedupe(
-                pd.DataFrame({"address": self.addresses}), **settings.model_dump(include=READ_BY["run"]) | mine
-            )
-            self.entity, self.pairs = result.records.entity_id.to_numpy(), result.pairs
-        self.parser = Parser(self.scorer.model.tagger, tuple(result.run["boilerplate"]))
+            mine: dict[str, Any] = {
+                "output": scratch + "/run",
+                "address_column": columns.address,
+                "column_prefix": _PREFIX,
+            }
+            mine |= {"id_column": None, "previous": None, "overrides": None, "output_format": None}
+            result = dedupe(table, **settings.model_dump(include=READ_BY["run"]) | mine)
+            self.entity = result.records[_PREFIX + "entity_id"].to_numpy()
+            self.pairs = result.pairs
+        self.parser = replace(model.parser, boilerplate=tuple(result.run["boilerplate"]))
 
     def decide(self, a: np.ndarray, b: np.ndarray) -> pd.DataFrame:
         """What the rules and the model say of these rows, whether or not the run compared them."""
-        screen = self.scorer.model.screen(self.settings.level)
-        pairs = screen.texts(self.addresses.iloc[a], self.addresses.iloc[b], self.parser)
-        decided = self.scorer(pairs).to_pandas()
+        rows = np.append(a, b)
+        texts = self.addresses.take(rows).to_pylist()
+        decided = decide_rows(texts, self.extras.take(rows), self.parser, self.screen, self.scorer).to_pandas()
         return decided.assign(entity_a=self.entity[a], entity_b=self.entity[b])
+
+    def as_in_pairs(self, rows: np.ndarray) -> list[tuple[str, str]]:
+        """The address and the name of each row, as the `pairs` table writes them."""
+        found: list[tuple[str, str]] = []
+        for batch in np.array_split(rows, len(rows) // BATCH_TEXTS + 1):
+            parts = self.parser(self.addresses.take(batch).to_pylist()).table
+            names = read_names(self.extras["row_name"].take(batch), parts["city"], self.parser.synonyms)
+            found += zip(parts["address"].to_pylist(), names.to_pylist(), strict=True)
+        return found
 
     def errors(self, decided: pd.DataFrame) -> pd.DataFrame:
         """Pairs that the run got wrong, each with the stage to blame."""
@@ -71,7 +92,11 @@ class _Run:
             [frozenset(p) in refused for p in zip(decided.entity_a, decided.entity_b, strict=True)], bool
         )
         # Where the run agrees with the pair's own verdict, the verdict is at fault.
-        blame = [(merged == same) & (decided.rule == Rule.MODEL), merged == same, merged | was_refused]
+        blame = [
+            (merged == same) & decided.rule.isin([Rule.MODEL, Rule.NAME, Rule.DISTANCE]),
+            merged == same,
+            merged | was_refused,
+        ]
         return pd.DataFrame(
             {
                 "a": decided.address_a,
@@ -81,13 +106,20 @@ class _Run:
                 "score": decided.score,
                 "relation": np.array(RELATIONS)[decided.relation],
                 "decided_by": np.array(RULE_NAMES)[decided.rule],
+                "name_a": decided.name_a.where(decided.name_a != ""),
+                "name_b": decided.name_b.where(decided.name_b != ""),
             }
         )
 
 
 def _against_pairs(source: Source, settings: Settings) -> Evaluation:
+    if any(getattr(settings, key) for key in EXTRA_COLUMNS):
+        raise InputError(
+            "Labelled pairs have no names, coordinates or scopes. Give a table of rows with --truth-column."
+        )
     labelled = read_labelled_pairs(source, settings)
-    run = _Run(pd.concat([labelled.a, labelled.b]), settings)
+    table = pa.table({"address": pd.concat([labelled.a, labelled.b]).tolist()})
+    run = _Run(table, AddressColumns(["address"], None), ExtraColumns(), settings)
     decided = run.decide(*np.arange(2 * len(labelled)).reshape(2, -1))
     true, merged = (labelled.label == "same").to_numpy(), (decided.entity_a == decided.entity_b).to_numpy()
     score = decided.score.to_numpy()
@@ -106,7 +138,9 @@ def _against_truth(source: Source, column: str, settings: Settings) -> Evaluatio
     check = ColumnCheck(source.schema, source.rows)
     column = check.present(column, "--truth-column")
     check.finish()
-    table = source.read([*columns.address, column])
+    extras = ExtraColumns.find(source.schema, source.rows, settings)
+    used = list(dict.fromkeys(columns.address + extras.names))
+    table = source.read(list(dict.fromkeys([*used, column])))
     truth = pd.factorize(pd.Series(list(map(repr, table[column].to_pylist()))))[0]
     known = ~table[column].is_null(nan_is_null=True).to_numpy()
     if len(set(truth[known])) in (known.sum(), 1):
@@ -114,13 +148,16 @@ def _against_truth(source: Source, column: str, settings: Settings) -> Evaluatio
             f"Column {column!r} must give some rows one value and others another. Give the rows of a place one value."
         )
     # Rows without a truth take part in the run, since they can chain and confuse, but are not judged.
-    run = _Run(columns.addresses(table).to_pandas(), settings)
+    run = _Run(table.select(used).replace_schema_metadata(), columns, extras, settings)
     rows, found = np.flatnonzero(known), pd.factorize(run.entity)[0]
     *missed, missed_count = split_pairs(truth[rows], found[rows], MOST_ERRORS)
     *wrong, wrong_count = split_pairs(found[rows], truth[rows], MOST_ERRORS)
-    as_in_pairs = run.parser.addresses(run.addresses[known].tolist())
-    truth_of = dict(zip(as_in_pairs, truth[rows], strict=True))
-    scored = run.pairs.assign(x=run.pairs.a.map(truth_of), y=run.pairs.b.map(truth_of)).dropna(subset=["x", "y"])
+    truth_of = dict(zip(run.as_in_pairs(rows), truth[rows], strict=True))
+
+    def truths(side: str) -> list[int | None]:
+        return list(map(truth_of.get, zip(run.pairs[side], run.pairs[f"name_{side}"].fillna(""), strict=True)))
+
+    scored = run.pairs.assign(x=truths("a"), y=truths("b")).dropna(subset=["x", "y"])
     rules = scored.decided_by.map(RULE_NAMES.index).to_numpy(int)
     return Evaluation(
         quality=dict(zip(("pairwise", "B-cubed"), cluster_quality(truth[rows], found[rows]), strict=True)),

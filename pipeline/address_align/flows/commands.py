@@ -19,8 +19,10 @@ from address_align.flows.dedupe import dedupe
 from address_align.flows.engines import start_job
 from address_align.flows.job import Job
 from address_align.flows.link import link
-from address_align.flows.sources import open_source
+from address_align.flows.reading import Given
+from address_align.flows.sources import NO_TABLES, Tables, load_model, open_source
 from address_align.inputs.columns import AddressColumns, ColumnCheck
+from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.labels import NO_RULINGS, read_rulings
 from address_align.inputs.source import Source
 from address_align.location import Location
@@ -51,14 +53,16 @@ def _output(data: Any, settings: Settings) -> Location:
 
 
 def _build(
-    command: str, output: Location, settings: Settings, sources: Sequence[Source], columns: AddressColumns, flow: Flow
+    command: str, output: Location, settings: Settings, model: Model, given: Sequence[Given], flow: Flow
 ) -> None:
     """A whole result folder."""
+    sources = [table.source for table in given]
+    columns = given[0].columns
     row_table, added = _ROW_TABLES[command]
     check_size(settings.output_format, sources[0].rows, len(sources[0].schema) + added)
     started = time.perf_counter()
-    model = Model.load(settings.model, settings.weights)
     used = {"input": sources[0].name, "output": str(output), "address_column": columns.address, "id_column": columns.id}
+    used |= given[0].extras.as_settings()
     inputs = [file for source in sources for file in source.files]
     with folder.building_result(output, command, inputs) as (work, fresh):
         previous = Previous.find(output, settings) if command == "run" else None  # Under the lock, and before Ray.
@@ -83,24 +87,26 @@ def _build(
         folder.write_run(fresh, run)
 
 
-def run_dedupe(data: Any, settings: Settings, overrides: Any = None) -> Location:
-    """Returns the result folder. `overrides` is a table that takes the place of the file in the settings."""
+def run_dedupe(data: Any, settings: Settings, tables: Tables = NO_TABLES) -> Location:
+    """Returns the result folder."""
     source = open_source(data, settings)
     output = _output(data, settings)
     columns = AddressColumns.find(source.schema, source.rows, settings, FIRST_RECORD_COLUMNS)
-    ruled = settings.overrides if overrides is None else overrides
-    rulings = NO_RULINGS if ruled is None else read_rulings(open_source(ruled, Settings()))
+    table = Given(source, columns, ExtraColumns.find(source.schema, source.rows, settings))
+    model = load_model(settings, tables)
+    ruled = settings.overrides if tables.overrides is None else tables.overrides
+    rulings = NO_RULINGS if ruled is None else read_rulings(open_source(ruled, Settings()), bool(table.extras.name))
     # Contradictions are found before any work.
-    Overrides.of(rulings, Model.load(settings.model).parser, settings.level)
+    Overrides.of(rulings, model.parser, settings.level)
 
     def flow(job: Job, previous: Previous | None, fresh: Location) -> dict[str, Any]:
-        return dedupe(job, source, columns, rulings, previous, fresh)
+        return dedupe(job, table, rulings, previous, fresh)
 
-    _build("run", output, settings, [source], columns, flow)
+    _build("run", output, settings, model, [table], flow)
     return output
 
 
-def run_link(data: Any, reference: Any, settings: Settings) -> Location:
+def run_link(data: Any, reference: Any, settings: Settings, tables: Tables = NO_TABLES) -> Location:
     """Returns the result folder."""
     if reference is None:
         raise InputError("No reference was given. Pass --reference, or set reference in the config.")
@@ -109,20 +115,24 @@ def run_link(data: Any, reference: Any, settings: Settings) -> Location:
     output = _output(data, settings)
     columns = AddressColumns.find(source.schema, source.rows, settings, LINK_COLUMNS)
     known_columns = AddressColumns.of_reference(known.schema, known.rows, settings)
+    table = Given(source, columns, ExtraColumns.find(source.schema, source.rows, settings))
+    register = Given(known, known_columns, ExtraColumns.find(known.schema, known.rows, settings, of_reference=True))
 
     def flow(job: Job, _: Previous | None, fresh: Location) -> dict[str, Any]:
-        return link(job, (source, columns), (known, known_columns), fresh)
+        return link(job, table, register, fresh)
 
-    _build("link", output, settings, [source, known], columns, flow)
+    _build("link", output, settings, load_model(settings, tables), [table, register], flow)
     return output
 
 
-def run_parse(source: Source, output: Location, settings: Settings, keep: bool = False) -> pa.Table:
+def run_parse(
+    source: Source, output: Location, settings: Settings, tables: Tables = NO_TABLES, keep: bool = False
+) -> pa.Table:
     """Write the source's rows with their parts. They are also returned if the caller wants to `keep` them."""
     columns = AddressColumns.find(source.schema, source.rows, settings, PARSE_COLUMNS.names)
     schema = with_added(source.schema, PARSE_COLUMNS, settings.column_prefix)
     check_size(file_kind(output), source.rows, len(schema))
-    model = Model.load(settings.model)
+    model = load_model(settings, tables)
     with (
         folder.building_file(output, source.files) as (work, fresh),
         start_job(work, model, settings, [source], searches=False) as job,
@@ -144,7 +154,7 @@ def run_score(settings: Settings) -> dict[str, int]:
     check.free([settings.column_prefix + name for name in SCORE_COLUMNS.names])
     check.finish()
     schema = with_added(source.schema, SCORE_COLUMNS, settings.column_prefix)
-    model = Model.load(settings.model, settings.weights)
+    model = load_model(settings)
     with (
         folder.building_file(Location.of(settings.output), source.files) as (work, fresh),
         start_job(work, model, settings, [source], searches=False) as job,

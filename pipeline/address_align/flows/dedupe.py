@@ -5,14 +5,14 @@ from typing import Any, NamedTuple, cast
 
 import pyarrow as pa
 
-from address_align.flows.earlier import ledger_of, reusable
+from address_align.flows.earlier import Ledger, ledger_of, reusable
+from address_align.flows.extras import overrides_for_rows, settled
 from address_align.flows.identifying import Entities, Recalled, carried_ids, first_ids, lookalikes_of, recall
 from address_align.flows.job import Counts, Job
-from address_align.flows.reading import Rows, parse_key, parser_for, read, tagger_actors, texts_of
-from address_align.flows.searching import count_widespread, find_pairs, score_key, score_pairs
+from address_align.flows.reading import Given, Rows, parse_key, parser_for, read, tagger_actors, texts_of
+from address_align.flows.searching import Blocked, count_widespread, find_pairs, score_key, score_pairs
 from address_align.flows.tables import Shared, Table, view
-from address_align.flows.writing import write_changes, write_pairs, write_records
-from address_align.inputs.columns import AddressColumns
+from address_align.flows.writing import write_changes, write_pairs, write_records, write_suggestions
 from address_align.inputs.source import Source
 from address_align.location import Location
 from address_align.matching.decision import MEMORY
@@ -42,12 +42,11 @@ class _Places(NamedTuple):
     row_counts: Counts
 
 
-def dedupe(
-    job: Job, source: Source, columns: AddressColumns, rulings: pa.Table, previous: Previous | None, result: Location
-) -> dict[str, Any]:
+def dedupe(job: Job, table: Given, rulings: pa.Table, previous: Previous | None, result: Location) -> dict[str, Any]:
     """Write the tables into `result`, and return what run.json says of them."""
+    source = table.source
     with job.stage("read", steps=5 if previous else 3) as counts:
-        rows = read(job, source, columns)
+        rows = read(job, table)
         job.resume_if_same(rows.layout, rulings.to_pydict(), previous and previous.run)
         raw_texts, occurrences = texts_of(job, rows)
         recalled = recall(job, ledger_of(job, previous), raw_texts) if previous else None
@@ -56,7 +55,10 @@ def dedupe(
     parser, warnings = parser_for(job, raw_texts)
     overrides = Overrides.of(rulings, parser, job.settings.level)
     keys = {"texts": parse_key(parser, job.settings.level), "scores": score_key(job.model)}
-    texts, addresses = _parse(job, raw_texts, parser, previous, recalled)
+    parsed, addresses = _parse(job, raw_texts, parser, previous, recalled)
+    texts, point_warnings = settled(job, raw_texts, parsed) if table.extras.are_weighed else (parsed, [])
+    if table.extras.names:
+        overrides = overrides_for_rows(job, overrides, raw_texts, texts)
     places = _collapse(job, rows, view(texts_in_chunks, occurrences, texts), overrides, recalled)
 
     terms = count_widespread(job, places.leaders, texts)
@@ -73,30 +75,22 @@ def dedupe(
             identified = first_ids(job, entities)
         counts["entities"] = entities.counts["entities"]
 
-    with job.stage("write", steps=4) as counts:
+    with job.stage("write", steps=6) as counts:
         shown = view(shown_in_chunks, occurrences, texts)
         write_records(job, rows, places.marked_rows, shown, identified.row_ids, result)
         ruled_in_input = write_pairs(job, scored, refused, places.spellings, identified.row_ids, overrides, result)
         write_changes(job, identified, result)
-        kept = {
-            "ids": identified.ledger.ids,
-            "marks": identified.ledger.marks,
-            "addresses": identified.ledger.addresses,
-            "texts": texts,
-            "scores": scores,
-            "shards": blocked.shard_index,
-            "crowded": blocked.crowded_homes,
-            "terms": terms,
-        }
-        files = {name: cast(list[StoredPart], table.parts) for name, table in kept.items()}
-        state = write_state(result, files, keys, identified.ledger.next_born)
+        suggested = write_suggestions(job, places.leaders, texts, result)
+        work = {"texts": parsed, "scores": scores, "terms": terms}
+        state = _write_state(result, identified.ledger, blocked, work, keys)
         counts["rows"] = source.rows
 
     return {
         **_totals(source, places.row_counts, entities.counts),
-        **_columns_and_warnings(source, job.settings.column_prefix, warnings),
+        **_columns_and_warnings(source, job.settings.column_prefix, rows.warnings + warnings + point_warnings),
         "boilerplate": list(parser.boilerplate),
         "overrides": {"read": len(rulings), "in_input": ruled_in_input},
+        "suggested_synonyms": suggested,
         "previous": previous and {"folder": str(previous.folder), "finished_at": previous.run["finished_at"]},
         "changes": identified.change_counts,
         "state": state,
@@ -156,6 +150,15 @@ def _cluster(
         )
         counts |= totals.totals()
     return Entities(entities, marks, addresses, components, entity_counts), refused
+
+
+def _write_state(
+    result: Location, ledger: Ledger, blocked: Blocked, work: dict[str, Table], keys: dict[str, str]
+) -> dict[str, Any]:
+    tables = {"ids": ledger.ids, "marks": ledger.marks, "addresses": ledger.addresses}
+    tables |= work | {"shards": blocked.shard_index, "crowded": blocked.crowded_homes}
+    files = {name: cast(list[StoredPart], table.parts) for name, table in tables.items()}
+    return write_state(result, files, keys, ledger.next_born)
 
 
 def _totals(source: Source, row_counts: Counts, entity_counts: Counts) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from functools import partial
 import pyarrow as pa
 
 from address_align.flows.job import Job
-from address_align.flows.tables import Shared, Table, read_by
-from address_align.stages.ids.ledger import ADDRESSES, IDS, KNOWN_MARKS, sort_ledger
+from address_align.flows.tables import Shared, Table, read_by, view
+from address_align.stages.ids.ledger import ADDRESSES, BARE_ADDRESSES, IDS, KNOWN_MARKS, sort_ledger, without_extras
 from address_align.store import format_1
 from address_align.store.folder import STATE
 from address_align.store.parts import DamagedPart, StoredPart, hash_range, overlapping_ranges
@@ -79,5 +79,5 @@ def _migrated_ledger(job: Job, previous: Previous) -> Ledger:
     ids = read_by(IDS, [partial(format_1.read_ids, state)])
     marks = read_by(KNOWN_MARKS, [partial(format_1.read_marks, state)])
     ids, marks, counts = job.run(sort_ledger, ids.by("id"), marks.by("mark"))
-    addresses = _stored_table(job, previous, "addresses", ADDRESSES)
+    addresses = view(without_extras, _stored_table(job, previous, "addresses", BARE_ADDRESSES))
     return Ledger(ids, marks, addresses, counts.highest("next_born"))

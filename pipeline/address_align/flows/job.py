@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -49,7 +50,7 @@ class Job:
         self.work = work
         self.model = model
         self.settings = settings
-        self.screen = model.screen(settings.level)
+        self.screen = replace(model.screen(settings.level), tolerance=settings.distance_tolerance)
         self.progress = Progress()
         self.partitions = max(math.ceil(rows / settings.partition_rows), 1)
         self.devices = Devices()
@@ -61,7 +62,7 @@ class Job:
     def resume_if_same(self, *facts: object) -> None:
         """From here on, finished work is kept. An interrupted run that had these same facts left its own."""
         settings = self.settings.model_dump(exclude=_NO_BEARING)
-        key = fingerprint(code_fingerprint(), self.model.fingerprint, settings, *facts)
+        key = fingerprint(code_fingerprint(), self.model.fingerprint, self.model.synonyms, settings, *facts)
         self._steps_folder = self.work.steps_folder(key)
 
     @contextmanager

@@ -6,24 +6,23 @@ from typing import Any
 
 import pyarrow as pa
 
+from address_align.flows.extras import settled
 from address_align.flows.job import Job
-from address_align.flows.reading import Rows, parser_for, read, tagger_actors, texts_of
+from address_align.flows.reading import Given, Rows, parser_for, read, tagger_actors, texts_of
 from address_align.flows.searching import count_widespread, find_pairs, score_pairs
 from address_align.flows.tables import Shared, Table, view
 from address_align.flows.writing import save_rows
-from address_align.inputs.columns import AddressColumns, plain_type
-from address_align.inputs.source import Chunk, Source
+from address_align.inputs.columns import plain_type
+from address_align.inputs.source import Chunk
 from address_align.location import Location
 from address_align.matching.decision import MEMORY
 from address_align.stages.linking.choose import answer, choose, find_entries, link_rows, link_texts
-from address_align.stages.linking.register import reference_texts, register, searchers_and_counted, wanted_keys
+from address_align.stages.linking.register import gather_searchers, given_texts, reference_texts, register, wanted_keys
 from address_align.stages.linking.rivals import best_and_rivals, describe, drop_ambiguous, same_pairs
 from address_align.stages.linking.widen import texts_of_both, widen
 from address_align.stages.parse import TEXTS, parse_texts
 from address_align.store.checkpoints import Receipt
 from address_align.store.schemas import links_schema
-
-Given = tuple[Source, AddressColumns]
 
 
 def link(job: Job, table: Given, reference: Given, result: Location) -> dict[str, Any]:
@@ -31,8 +30,8 @@ def link(job: Job, table: Given, reference: Given, result: Location) -> dict[str
     settings = job.settings
     accept_related = settings.accept == "related"
     with job.stage("read", steps=6) as counts:
-        rows = read(job, *table)
-        known = read(job, *reference)
+        rows = read(job, table)
+        known = read(job, reference)
         job.resume_if_same(rows.layout, known.layout)
         raw_texts, occurrences = texts_of(job, rows)
         known_texts, known_occurrences = texts_of(job, known)
@@ -49,13 +48,19 @@ def link(job: Job, table: Given, reference: Given, result: Location) -> dict[str
         texts, _, totals = job.run(parse, all_texts, Shared.empty(TEXTS), tool=tagger_actors(parser))
         counts |= totals.totals()
 
+    counted = view(given_texts, raw_texts, known_texts)
+    warnings += rows.warnings + known.warnings
+    if table.extras.are_weighed or reference.extras.are_weighed:
+        texts, point_warnings = settled(job, counted, texts)
+        warnings += point_warnings
+
     with job.stage("register", steps=2) as counts:
         entries, equal, searchers = job.run(
             register,
             view(reference_texts, known_occurrences, texts).by("key"),
             view(wanted_keys, wanted, texts).by("key"),
         )
-        searchers, counted = job.run(searchers_and_counted, searchers.by("text_hash"), raw_texts, known_texts)
+        searchers = job.run(gather_searchers, searchers.by("text_hash"))
         counts["rows"] = known.source.rows
 
     widespread = job.share(count_widespread(job, counted, texts).collect())

@@ -1,19 +1,29 @@
 """The first steps of `align run` and `align link`: from a table's rows to its distinct texts, and their parser."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from address_align.fingerprints import code_fingerprint, fingerprint
 from address_align.flows.job import Job
 from address_align.flows.steps import Tool
 from address_align.flows.tables import Shuffled, Table, read_by, view
 from address_align.inputs.columns import AddressColumns
+from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.rows import read_rows, repeated_id
 from address_align.inputs.source import Source
 from address_align.matching.boilerplate import SAMPLE_TEXTS, Boilerplate, find_boilerplate
 from address_align.parsing.parser import Parser
 from address_align.parsing.schema import MatchLevel
 from address_align.stages.read import TYPED_ROWS, count_copies, distinct_texts, first_repeated_id, first_two_of_each_id
+
+
+class Given(NamedTuple):
+    """An input whose columns have been found."""
+
+    source: Source
+    columns: AddressColumns
+    extras: ExtraColumns
 
 
 @dataclass(frozen=True)
@@ -25,21 +35,24 @@ class Rows:
     hashes: Table  # ROWS, by chunk
     copies: Table  # TYPED_COPIES, by chunk
     layout: int  # changes when any row does
+    warnings: list[str]
 
     def by_chunk(self, table: Table) -> Shuffled:
         return table.in_runs("chunk", 1, len(self.source.chunks))
 
 
-def read(job: Job, source: Source, columns: AddressColumns) -> Rows:
+def read(job: Job, table: Given) -> Rows:
     """Never resumed: only reading shows that the input is still the same."""
-    typed = read_by(TYPED_ROWS, [partial(read_rows, chunk, columns) for chunk in source.chunks])
+    source, columns, extras = table
+    typed = read_by(TYPED_ROWS, [partial(read_rows, chunk, columns, extras) for chunk in source.chunks])
     hashes, copies, counts = job.run(count_copies, typed)
+    warnings = extras.check_points(counts["points"], counts["swapped_points"], counts["impossible_points"])
     if columns.id is not None:
         repeats = job.run(first_repeated_id, view(first_two_of_each_id, hashes).by("id_hash")).collect()
         if len(repeats):
             first = repeats.sort_by("row").to_pylist()[0]
             raise repeated_id(source, columns.id, first["first_row"], first["row"])
-    return Rows(source, columns, hashes, copies, counts["layout"])
+    return Rows(source, columns, hashes, copies, counts["layout"], warnings)
 
 
 def texts_of(job: Job, rows: Rows) -> tuple[Table, Table]:
@@ -55,7 +68,7 @@ def _sample(raw: Table) -> list[str]:
         sample += texts["raw_text"][: SAMPLE_TEXTS - len(sample)].to_pylist()
         if len(sample) == SAMPLE_TEXTS:
             break
-    return sample
+    return list(dict.fromkeys(sample))  # Texts that differ in their extras can have one address.
 
 
 def parser_for(job: Job, *raw_texts: Table) -> tuple[Parser, list[str]]:
@@ -63,15 +76,15 @@ def parser_for(job: Job, *raw_texts: Table) -> tuple[Parser, list[str]]:
     found: dict[str, Boilerplate] = {}
     with job.stage("boilerplate", steps=1) as counts:
         for raw in raw_texts:
-            found |= {each.text: each for each in find_boilerplate(_sample(raw), job.model.parser)}
+            found |= {each.text: each for each in find_boilerplate(_sample(raw), Parser(job.model.tagger))}
         counts["found"] = len(found)
-    return Parser(job.model.tagger, tuple(found)), [each.warning for each in found.values()]
+    return replace(job.model.parser, boilerplate=tuple(found)), [each.warning for each in found.values()]
 
 
 def tagger_actors(parser: Parser) -> Tool:
-    return Tool("parser", partial(Parser, parser.tagger, parser.boilerplate))
+    return Tool("parser", partial(Parser, parser.tagger, parser.boilerplate, parser.synonyms))
 
 
 def parse_key(parser: Parser, level: MatchLevel) -> str:
     """Parses can be reused while this stays the same."""
-    return fingerprint(code_fingerprint(), parser.tagger, parser.boilerplate, level)
+    return fingerprint(code_fingerprint(), parser.tagger, parser.boilerplate, parser.synonyms, level)

@@ -1,8 +1,9 @@
-"""From whatever a caller passes as a table to a source."""
+"""From whatever a caller passes as a table to a source, and the model with the caller's synonyms."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -11,6 +12,10 @@ from address_align.errors import InputError
 from address_align.flows.runtime import ensure_ray
 from address_align.inputs.files import from_path
 from address_align.inputs.source import Source, from_table
+from address_align.inputs.synonyms import read_synonyms
+from address_align.matching.model import Model
+from address_align.parsing.parser import Parser
+from address_align.parsing.synonyms import NO_SYNONYMS, Synonyms
 from address_align.settings import Settings
 
 
@@ -31,6 +36,34 @@ def _as_arrow(frame: pd.DataFrame, kept: bool) -> pa.Table:
         return pa.table([_array_or_text(column) for _, column in frame.items()], list(map(str, frame.columns)))
     except (pa.ArrowException, ValueError, OverflowError) as error:
         raise InputError(f"The DataFrame does not fit Arrow ({error}). Give each column one name and type.") from None
+
+
+class Tables(NamedTuple):
+    """Tables that a caller in Python gave in place of the files that these settings name."""
+
+    overrides: Any = None
+    synonyms: Any = None
+
+    @classmethod
+    def taken_from(cls, keywords: dict[str, Any], *names: str) -> "Tables":
+        """They are removed from the `keywords`, which then hold only settings."""
+        return cls(
+            **{name: keywords.pop(name, None) for name in names if not isinstance(keywords.get(name), str | Path)}
+        )
+
+
+NO_TABLES = Tables()
+
+
+def synonyms_of(settings: Settings, tables: Tables, parser: Parser) -> Synonyms:
+    given = settings.synonyms if tables.synonyms is None else tables.synonyms
+    return NO_SYNONYMS if given is None else read_synonyms(open_source(given, Settings()), parser)
+
+
+def load_model(settings: Settings, tables: Tables = NO_TABLES) -> Model:
+    """With the user's synonyms in its parser."""
+    model = Model.load(settings.model, settings.weights)
+    return replace(model, synonyms=synonyms_of(settings, tables, model.parser))
 
 
 def open_source(data: Any, settings: Settings) -> Source:

@@ -13,9 +13,10 @@ from address_align.inputs.source import Chunk, side_by_side
 from address_align.location import Location
 from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.evidence import first_sides, notable_pairs, second_sides
+from address_align.stages.suggest import names_on_streets, names_side_by_side, suggestions, supported_pairs
 from address_align.stages.write import changes_and_aliases, records_and_entities
 from address_align.store.checkpoints import Receipt
-from address_align.store.folder import write_part
+from address_align.store.folder import SUGGESTED, write_part
 from address_align.store.schemas import added_to_records, with_added
 
 
@@ -73,6 +74,14 @@ def write_pairs(
     )
     save = partial(_save, [(result / "pairs").make_folder()])
     return job.write(second_sides, pairs.by("place_b"), place_ids, save=lambda _: save)["overrides_in_input"]
+
+
+def write_suggestions(job: Job, leaders: Table, texts: Table, result: Location) -> int:
+    """Returns how many synonyms are suggested."""
+    pairs = job.run(names_side_by_side, view(names_on_streets, leaders, texts).by("street"))
+    suggested = suggestions(job.run(supported_pairs, pairs.by("pair")).collect())
+    write_part((result / SUGGESTED).make_folder(), 0, [suggested], suggested.schema)
+    return len(suggested)
 
 
 def write_changes(job: Job, identified: Identified, result: Location) -> None:

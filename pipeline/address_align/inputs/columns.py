@@ -20,7 +20,7 @@ _DIVISION_NAMES = (
     {"district", "county", "区", "县", "区县", "区/县", "县区", "省市区", "所在地区"},
     {"township", "town", "街道", "乡镇", "乡镇街道", "乡镇/街道"},
 )
-_GAP = r"(?i)^\s*(无|暂无|空|未知|不详|其[他它]|请选择|null|none|nan|n/?a|\\N|[-/—]+)\s*$"
+GAP = r"(?i)^\s*(无|暂无|空|未知|不详|其[他它]|请选择|null|none|nan|n/?a|\\N|[-/—]+)\s*$"
 
 
 def plain_name(name: str) -> str:
@@ -30,7 +30,7 @@ def plain_name(name: str) -> str:
 
 def expected_names(settings: Settings) -> set[str]:
     """Any of these shows a row to be the header."""
-    named = [*settings.address_column, *settings.reference_address_column, settings.a_column]
+    named = [*settings.address_column, *settings.reference_address_column, settings.a_column, "same_as"]
     return _USUAL_NAMES | set(map(plain_name, named))
 
 
@@ -139,5 +139,5 @@ class AddressColumns:
     def addresses(self, table: pa.Table) -> pa.ChunkedArray:
         texts = [as_text(table[name]).fill_null("") for name in self.address]
         if len(texts) > 1:  # Forms fill a skipped field with a placeholder.
-            texts = [pc.replace_substring_regex(text, _GAP, "") for text in texts]
+            texts = [pc.replace_substring_regex(text, GAP, "") for text in texts]
         return pc.binary_join_element_wise(*texts, pa.scalar(" ", pa.large_string()))

@@ -12,7 +12,7 @@ from address_align.matching.model import RELATIONS
 from address_align.settings import Settings
 
 MOST_RULINGS = 1_000_000
-NO_RULINGS = pa.schema([(name, pa.string()) for name in ("a", "b", "relation")]).empty_table()
+NO_RULINGS = pa.schema([(name, pa.string()) for name in ("a", "b", "relation", "name_a", "name_b")]).empty_table()
 NOT_SAME = "related|different"
 _SPELLINGS = {
     "same": "same exact exact_match match duplicate 1 1.0 true yes 是 相同 完全匹配",
@@ -60,12 +60,17 @@ def read_labelled_pairs(source: Source, settings: Settings) -> pd.DataFrame:
     return pairs
 
 
-def read_rulings(source: Source) -> pa.Table:
-    """Overrides, as columns a, b and relation."""
+def read_rulings(source: Source, with_names: bool) -> pa.Table:
+    """Overrides, as columns a, b, relation, name_a and name_b. A run without names reads none here."""
     if source.rows > MOST_RULINGS:
         raise InputError(f"The overrides have {source.rows:,} rows, and the limit is {MOST_RULINGS:,}. Train on them.")
     names = set(map(plain_name, source.schema.names))
     if not {"a", "b"} <= names or not {"relation", "label"} & names:
         raise InputError(f"The overrides need columns a, b and relation, and have {', '.join(source.schema.names)}.")
     pairs = _read_pairs(source, Settings())
-    return pairs.set_column(2, "relation", pc.replace_substring(pairs["label"], NOT_SAME, "different"))
+    pairs = pairs.set_column(2, "relation", pc.replace_substring(pairs["label"], NOT_SAME, "different"))
+    for side in ("name_a", "name_b"):
+        found = ColumnCheck(source.schema, source.rows).named({side}) if with_names else []
+        column = as_text(source.read(found[:1])[0]).fill_null("") if found else [pa.repeat("", len(pairs))]
+        pairs = pairs.append_column(side, column)
+    return pairs

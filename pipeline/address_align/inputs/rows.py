@@ -9,7 +9,9 @@ import pyarrow.compute as pc
 from address_align.arrays import digests, mix
 from address_align.errors import InputError
 from address_align.inputs.columns import AddressColumns, as_text
+from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.source import Chunk, Source
+from address_align.matching.extras import salts
 
 _ID_PREFIX = "\0id\0"  # so that an id never has the hash of an address
 _ROUNDED_BY_EXCEL = re.compile(r"\d\.\d+E\+\d+|\d{15}0{1,5}")
@@ -26,11 +28,12 @@ def read_pairs(chunk: Chunk, a_column: str, b_column: str) -> pa.Table:
     return pa.table({"row": chunk.row_numbers, "a": as_text(table[a_column]), "b": as_text(table[b_column])})
 
 
-def read_rows(chunk: Chunk, columns: AddressColumns) -> pa.Table:
-    """Each row's position, address and id, and their hashes. Without an id column, the ids are null."""
-    table = pa.concat_tables(chunk.read(columns.names))
+def read_rows(chunk: Chunk, columns: AddressColumns, extra_columns: ExtraColumns) -> pa.Table:
+    """Each row's position, address, extras and id, and their hashes. Without an id column, the ids are null."""
+    table = pa.concat_tables(chunk.read(list(dict.fromkeys(columns.names + extra_columns.names))))
     texts = columns.addresses(table)
-    text_hashes = digests(texts)
+    extras = extra_columns.read(table)
+    text_hashes = digests(texts) + salts(extras)
     nulls = [table[name].is_null().to_numpy() for name in columns.address]
     if columns.id is None:
         ids = pa.nulls(len(table), pa.large_string())
@@ -43,6 +46,7 @@ def read_rows(chunk: Chunk, columns: AddressColumns) -> pa.Table:
             "chunk": np.full(len(table), chunk.number, np.int32),
             "row": chunk.row_numbers,
             "raw_text": texts,
+            **dict(zip(extras.column_names, extras.columns, strict=True)),
             "text_hash": text_hashes,
             "copy_hash": mix(text_hashes, *nulls),
             "row_id": ids,

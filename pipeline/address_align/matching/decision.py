@@ -13,7 +13,7 @@ from address_align.matching.session import ONE_CORE, Runtime
 
 SAME, RELATED, DIFFERENT = range(3)
 MEMORY = pa.schema([("input_hash", pa.int64()), *((name, pa.float64()) for name in RELATIONS)])
-_FAR_APART = (Rule.OTHER_CITY, Rule.OTHER_COUNTY)
+_FAR_APART = (Rule.OTHER_CITY, Rule.OTHER_COUNTY, Rule.OTHER_SCOPE)
 # These rules rest on the reading of names, and people often overrule them. Their pairs are never merged, but keep a
 # share of the model's score, so that the doubtful ones sort above the certain.
 _OPEN_TO_DOUBT = (Rule.OTHER_PHASE, Rule.OTHER_BUILDING, Rule.OTHER_NAME, Rule.OTHER_PLACE, Rule.NOTHING_SHARED)

@@ -17,6 +17,7 @@ from address_align.matching.lexicon import Lexicon
 from address_align.matching.screen import Screen
 from address_align.parsing.parser import Parser
 from address_align.parsing.schema import PARSER_VERSION, MatchLevel
+from address_align.parsing.synonyms import NO_SYNONYMS, Synonyms
 
 BUNDLED = Path(__file__).parent / "bundled"
 FORMAT_VERSION = 2
@@ -90,6 +91,7 @@ class Model:
     graph: bytes
     vocabulary: bytes
     tagger: bytes
+    synonyms: Synonyms = NO_SYNONYMS  # the user's own, which are no part of a model folder
 
     @classmethod
     def load(cls, folder: str | Path | None = None, weights: str = "fp32") -> "Model":
@@ -104,7 +106,7 @@ class Model:
 
     @property
     def parser(self) -> Parser:
-        return Parser(self.tagger)
+        return Parser(self.tagger, synonyms=self.synonyms)
 
     def screen(self, level: MatchLevel) -> Screen:
         return Screen(level, self.manifest.evidence)

@@ -185,6 +185,13 @@ class Pairs:
         return self.same_road & self.agree("number_key")
 
     @cached_property
+    def can_disagree(self) -> np.ndarray:
+        """文三路9号 and 翠柏花园 say nothing against each other, so 文三路9号翠柏花园 may join them."""
+        streets = self.both("road_key") & (self.both("number_key") | ~self.share_a_road)
+        localities = self.differ("village_key") | self.differ("township_key") | self.differ("county_code")
+        return self.both("name_key") | streets | localities
+
+    @cached_property
     def zones_conflict(self) -> np.ndarray:
         return self.where_unequal("zones", _zones_conflict)
 

@@ -20,19 +20,24 @@ class Rule(IntEnum):
     EQUAL = 1
     SAME_PARTS = 2
     SAME_ROOM = 3
+    # The rows' extras were weighed with their addresses. See weighing.py.
+    NAME = 4
+    DISTANCE = 5
     # This keeps a pair from being `same`, though a fuller address may still join the two. See text_models.py.
-    NOTHING_SHARED = 4
+    NOTHING_SHARED = 6
     # These are conflicts: the two never share an entity.
-    VAGUE = 5
-    OTHER_CITY = 6
-    OTHER_COUNTY = 7
-    OTHER_SECTION = 8
-    OTHER_NUMBER = 9
-    OTHER_PHASE = 10
-    OTHER_BUILDING = 11
-    OTHER_DOOR = 12
-    OTHER_NAME = 13
-    OTHER_PLACE = 14  # See text_models.py.
+    VAGUE = 7
+    OTHER_CITY = 8
+    OTHER_COUNTY = 9
+    OTHER_SECTION = 10
+    OTHER_NUMBER = 11
+    OTHER_PHASE = 12
+    OTHER_BUILDING = 13
+    OTHER_DOOR = 14
+    OTHER_NAME = 15
+    OTHER_PLACE = 16  # See text_models.py.
+    OTHER_THING = 17
+    OTHER_SCOPE = 18
 
 
 RULE_NAMES = [rule.name.lower() for rule in Rule]  # as results show them
@@ -41,6 +46,8 @@ REASONS = {
     Rule.EQUAL: "they differ only in spelling, or in what this level ignores",
     Rule.SAME_PARTS: "they are equal but for a division that one leaves out",
     Rule.SAME_ROOM: "they name the same room at the same house number",
+    Rule.NAME: "the rows' names were weighed with their addresses and their distance",
+    Rule.DISTANCE: "their distance was weighed with their addresses",
     Rule.NOTHING_SHARED: "they share neither a house number nor a name",
     Rule.VAGUE: "one of them is vague, empty or too long",
     Rule.OTHER_CITY: "their cities or provinces conflict",
@@ -52,7 +59,10 @@ REASONS = {
     Rule.OTHER_DOOR: "they do not name the same building, unit, floor and room",
     Rule.OTHER_NAME: "their names hold different numbers",
     Rule.OTHER_PLACE: "their townships, villages, roads, buildings or names disagree, which this model cannot weigh",
+    Rule.OTHER_THING: "the rows' names are those of two things",
+    Rule.OTHER_SCOPE: "they differ in a column that rows must share to be merged",
 }
+WEIGHED_BY = [RULE_NAMES[rule] for rule in (Rule.MODEL, Rule.NAME, Rule.DISTANCE)]  # Their scores are not 0 or 1.
 
 
 def says_same(rules: np.ndarray) -> np.ndarray:

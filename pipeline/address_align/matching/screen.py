@@ -14,6 +14,7 @@ from address_align.matching.rules import judge
 from address_align.matching.text_models import with_stricter_rules
 from address_align.parsing.parser import Parser
 from address_align.parsing.schema import MatchLevel
+from address_align.settings import DISTANCE_TOLERANCE
 from address_align.strings import NEWLINE, joined
 
 _PAIRS_AT_ONCE = 10_000
@@ -33,6 +34,7 @@ class Screen:
 
     level: MatchLevel
     evidence: tuple[str, ...]
+    tolerance: float = DISTANCE_TOLERANCE  # metres; only for rows with points
 
     def rules(self, pairs: Pairs) -> np.ndarray:
         """The Rule that decides each pair."""

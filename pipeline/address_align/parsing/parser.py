@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from address_align.parsing.characters import Characters
 from address_align.parsing.contacts import CONTACT, MAY_HOLD_CONTACTS, without_contacts
 from address_align.parsing.corrections import corrected
+from address_align.parsing.gazetteer import readings
 from address_align.parsing.kinds import Kind
 from address_align.parsing.latin import read_latin
 from address_align.parsing.names import is_placeholder
@@ -24,8 +25,9 @@ from address_align.parsing.schema import EMPTY_TEXT, MAX_LENGTH, OK, PARSED, TOO
 from address_align.parsing.shapes import with_shapes
 from address_align.parsing.spans import Spans
 from address_align.parsing.standard import standard_addresses
+from address_align.parsing.synonyms import NO_SYNONYMS, Synonyms
 from address_align.parsing.tagger import tag
-from address_align.parsing.words import HAN
+from address_align.parsing.words import HAN, listed
 from address_align.strings import texts_matching
 
 BATCH_TEXTS = 2_000  # Larger batches are no faster.
@@ -36,6 +38,7 @@ _REWRITES = (
     (MAY_HOLD_CONTACTS, without_contacts),
 )
 _WORD = re.compile(r"\w")
+_ROAD_WORDS = listed("roads")
 
 
 class Parsed(NamedTuple):
@@ -49,6 +52,7 @@ class Parser:
 
     tagger: bytes
     boilerplate: tuple[str, ...] = ()
+    synonyms: Synonyms = NO_SYNONYMS
 
     def __call__(self, texts: Iterable[str | None], level: MatchLevel = "door") -> Parsed:
         """Never fails: what is not understood is kept as a name."""
@@ -79,6 +83,22 @@ class Parser:
         for may_apply, rewrite in _REWRITES:
             for row in np.flatnonzero(texts_matching(texts, may_apply)):
                 texts[row] = rewrite(texts[row])
+        return self._with_synonyms(texts) if self.synonyms else texts
+
+    def _with_synonyms(self, texts: list[str]) -> list[str]:
+        """The few texts that hold a listed name are first read as they are, to learn their city and their spans."""
+        found = {row: names for row, text in enumerate(texts) if (names := list(self.synonyms.find(text)))}
+        if not found:
+            return texts
+        holding = [texts[row] for row in found]
+        cities = Parser(self.tagger)(holding).table["city"].to_pylist()
+        spans = self.tagged(holding)
+        lengths = np.split(pc.utf8_length(spans.text).to_numpy(), np.flatnonzero(np.diff(spans.row)) + 1)
+        texts = list(texts)
+        for (row, names), city, span_lengths in zip(found.items(), cities, lengths, strict=True):
+            starts = np.cumsum(span_lengths) - span_lengths
+            whole = [(at, name) for at, name in names if _is_whole_name(texts[row], at, name, starts)]
+            texts[row] = self.synonyms.replaced(texts[row], whole, city)
         return texts
 
     def tagged(self, texts: list[str]) -> Spans:
@@ -99,6 +119,13 @@ class Parser:
             spans = spans.filter(~np.isin(spans.row, rows)).plus(replace(again, row=rows[again.row]))
             texts = [changed.get(row, text) for row, text in enumerate(texts)]
         return texts, corrected(read_values(spans))
+
+
+def _is_whole_name(text: str, position: int, name: str, span_starts: np.ndarray) -> bool:
+    """阳光花园 is not the whole name in 金色阳光花园, nor in 阳光花园路. It is in 杭州阳光花园."""
+    in_front = text[span_starts[span_starts <= position][-1] : position]
+    starts_there = len(in_front) < 2 or in_front in readings() or not in_front[-1].isalpha()
+    return starts_there and not text.startswith(_ROAD_WORDS, position + len(name))
 
 
 def _read_the_others(texts: list[str], is_chinese: np.ndarray, spans: Spans) -> tuple[list[str], Spans]:

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 
 DATA = Path(__file__).parent / "data"
@@ -18,7 +19,12 @@ def table(name: str) -> dict[str, str]:
     return _WORDS[name]
 
 
-def any_of(*names: str) -> str:
-    """A pattern that matches any word of these lists, the longest first."""
-    longest_first = sorted(dict.fromkeys(listed(*names)), key=len, reverse=True)
+def one_of(words: Iterable[str]) -> str:
+    """A pattern that matches any of these words, the longest first."""
+    longest_first = sorted(dict.fromkeys(words), key=len, reverse=True)
     return f"(?:{'|'.join(map(re.escape, longest_first))})"
+
+
+def any_of(*names: str) -> str:
+    """As `one_of`, for the words of these lists."""
+    return one_of(listed(*names))

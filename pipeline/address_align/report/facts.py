@@ -11,6 +11,7 @@ import pyarrow.dataset as ds
 
 from address_align.inputs.columns import AddressColumns
 from address_align.location import Location
+from address_align.matching.rules import WEIGHED_BY
 from address_align.parsing.schema import MAX_LENGTH
 
 _ENTITIES, _MEMBERS, _DOUBTFUL, _CHANGES, _VAGUE = 100, 12, 300, 200, 30
@@ -44,7 +45,7 @@ def doubt(pairs: pa.Table, threshold: float) -> np.ndarray:
     """Lower for a pair that a person's ruling would help more: near the threshold, or `same` and yet kept apart."""
     distance = np.abs(pairs["score"].to_numpy() - threshold)
     apart = pc.is_in(pairs["kept_apart"], pa.array(["ambiguous", "conflict", "weak_link"])).to_numpy()
-    by_model = pc.and_(pc.equal(pairs["decided_by"], "model"), pc.is_null(pairs["kept_apart"])).to_numpy()
+    by_model = pc.and_(pc.is_in(pairs["decided_by"], pa.array(WEIGHED_BY)), pc.is_null(pairs["kept_apart"])).to_numpy()
     return np.select([apart, by_model], [np.minimum(distance, 0.1), distance], np.inf)
 
 
@@ -52,6 +53,7 @@ def _entities(folder: Location, run: dict[str, Any]) -> dict[str, Any]:
     largest = weakest = None
     sizes = np.zeros(len(_SIZE_STEPS), np.int64)
     columns = ["entity_id", "size", "canonical_address", "weakest_score"]
+    columns += ["canonical_name"] if run["settings"].get("name_column") else []
     for some in _batches(_table(folder, "entities"), columns, pc.field("size") > 1):
         sizes += np.bincount(np.digitize(some["size"].to_numpy(), _SIZE_STEPS) - 1, minlength=len(sizes))
         largest = _least(largest, some, _ENTITIES, lambda table: -table["size"].to_numpy())
@@ -67,6 +69,11 @@ def _entities(folder: Location, run: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _with_name(pair: dict[str, Any], side: str) -> str:
+    """As `withName` in page.js writes it."""
+    return " · ".join(filter(None, (pair.get(f"name_{side}"), pair[side])))
+
+
 def _pairs(folder: Location, threshold: float, shown: list[str]) -> dict[str, Any]:
     scores, doubtful = np.zeros(_SCORE_BARS, np.int64), None
     members: dict[str, dict[str, float]] = defaultdict(dict)
@@ -74,14 +81,14 @@ def _pairs(folder: Location, threshold: float, shown: list[str]) -> dict[str, An
     inside = pc.field("entity_id_a").isin(pa.array(shown, pa.string()))
     inside &= (pc.field("entity_id_a") == pc.field("entity_id_b")) & (pc.field("relation") == "same")
     for some in _batches(_table(folder, "pairs")):
-        scores += np.histogram(some.filter(pc.field("decided_by") == "model")["score"], _SCORE_BARS, (0, 1))[0]
+        scores += np.histogram(some.filter(pc.field("decided_by").isin(WEIGHED_BY))["score"], _SCORE_BARS, (0, 1))[0]
         unsure = some.filter(np.isfinite(doubt(some, threshold)))
         doubtful = _least(doubtful, unsure, _DOUBTFUL, lambda table: doubt(table, threshold))
         for pair in _rows(some.filter(inside)):
             own = members[pair["entity_id_a"]]
             if pair["score"] < min(own.values(), default=1):
                 evidence[pair["entity_id_a"]] = pair.get("evidence")
-            for address in (pair["a"], pair["b"]):
+            for address in (_with_name(pair, "a"), _with_name(pair, "b")):
                 own[address] = min(own.get(address, 1), pair["score"])
     weakest_first = {entity: sorted(own, key=own.__getitem__) for entity, own in members.items()}
     return {

@@ -11,6 +11,7 @@ function element(tag, properties, ...children) {
   return node;
 }
 const quiet = (...text) => element("div", { className: "quiet" }, ...text);
+const withName = (name, address) => [name, address].filter(Boolean).join(" · ");
 
 // `text`, with the characters outside its longest common subsequence with `other` marked.
 function marked(text, other = text) {
@@ -86,14 +87,15 @@ function drawSummary() {
 
 function drawLists() {
   const list = (selector, items, draw) => $(`${selector} ol`).append(...items.map((item) => element("li", {}, element("div", {}, ...draw(item)))));
-  const entity = ({ entity_id, size, canonical_address, weakest_score }) => {
+  const entity = ({ entity_id, size, canonical_name, canonical_address, weakest_score }) => {
+    const canonical = withName(canonical_name, canonical_address);
     const { shown = [], count = 0, evidence } = facts.members[entity_id] ?? {};
-    const others = shown.filter((address) => address !== canonical_address);
+    const others = shown.filter((address) => address !== canonical);
     const more = count > others.length + 1 ? [quiet(`and ${number(count - others.length - 1)} more spellings`)] : [];
     return [
       quiet(`${entity_id} · ${number(size)} rows · weakest score ${weakest_score.toFixed(2)}`),
-      element("strong", {}, marked(canonical_address, others[0])),
-      ...others.map((address) => marked(address, canonical_address)),
+      element("strong", {}, marked(canonical, others[0])),
+      ...others.map((address) => marked(address, canonical)),
       ...more,
       ...(evidence ? [quiet(`In its weakest pair, ${evidence}`)] : []),
     ];
@@ -105,9 +107,9 @@ function drawLists() {
     quiet(`${entity_id} ${change} ${{ merged: "into", split: "from" }[change] ?? ""} ${other_entity_id ?? ""}`),
     marked(address),
   ]);
-  list("#doubtful", facts.doubtful, ({ a, b, score, entity_id_a, entity_id_b, kept_apart, evidence }) => [
-    marked(a, b),
-    marked(b, a),
+  list("#doubtful", facts.doubtful, ({ a, b, name_a, name_b, score, entity_id_a, entity_id_b, kept_apart, evidence }) => [
+    marked(withName(name_a, a), withName(name_b, b)),
+    marked(withName(name_b, b), withName(name_a, a)),
     quiet(`score ${score.toFixed(2)} · `, entity_id_a === entity_id_b ? `merged in ${entity_id_a}` : `kept apart${kept_apart ? ` (${kept_apart})` : ""}: ${entity_id_a}, ${entity_id_b}`),
     ...(evidence ? [quiet(evidence)] : []),
   ]);
@@ -167,7 +169,11 @@ function undo() {
 
 // JSON Lines, since a spreadsheet would run a CSV cell that starts with =.
 function save() {
-  const lines = Object.entries(rulings).map(([n, relation]) => `${JSON.stringify({ a: facts.doubtful[n].a, b: facts.doubtful[n].b, relation })}\n`);
+  const lines = Object.entries(rulings).map(([n, relation]) => {
+    const { a, b, name_a, name_b } = facts.doubtful[n];
+    const names = name_a || name_b ? { name_a, name_b } : {};
+    return `${JSON.stringify({ a, b, relation, ...names })}\n`;
+  });
   const download = `rulings-${run.finished_at.slice(0, 10)}.jsonl`;
   if (lines.length) element("a", { href: URL.createObjectURL(new Blob(lines)), download }).click();
 }

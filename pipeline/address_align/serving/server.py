@@ -8,7 +8,7 @@ import sys
 import uvicorn
 
 from address_align.errors import InputError
-from address_align.matching.model import Model
+from address_align.flows.sources import load_model
 from address_align.matching.session import ONE_CORE, open_session
 from address_align.serving.app import create_app
 from address_align.serving.batching import Batcher
@@ -56,7 +56,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def serve(settings: Settings) -> None:
-    model = Model.load(settings.model, settings.weights)
+    model = load_model(settings)
     open_session(model.graph, ONE_CORE)  # A graph that does not load is refused here, not in each worker.
     listener = _listen(settings.host, settings.port)
     server = _Server(Batcher(model, settings, Metrics()), f"http://{settings.host}:{listener.getsockname()[1]}")

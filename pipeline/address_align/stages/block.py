@@ -5,6 +5,7 @@ from typing import Any
 import pyarrow as pa
 
 from address_align.matching.screen import Screen, input_hashes
+from address_align.matching.weighing import WEIGHED
 from address_align.stages.blocking.candidates import Search
 from address_align.stages.blocking.pairs import screened_pairs
 from address_align.stages.relational import with_columns
@@ -19,12 +20,15 @@ PAIRS = pa.schema(
         "place_b": HASH,
         "address_a": pa.string(),
         "address_b": pa.string(),
+        "name_a": pa.string(),  # from the name column
+        "name_b": pa.string(),
         "one_way": pa.bool_(),  # If so, a is the query and b is the reference.
         "sites_b": pa.int16(),
         "similarity": pa.float32(),
         "rule": pa.uint8(),
         "parts": pa.int32(),  # which parts agree, differ or are missing
         "name_spread": pa.uint8(),
+        **dict(zip(WEIGHED.names, WEIGHED.types, strict=True)),
     }
 )
 MODEL_INPUTS = {

@@ -5,7 +5,6 @@ import pyarrow as pa
 
 from address_align.arrays import find
 from address_align.matching.decision import Scorer
-from address_align.matching.places import COMPARED
 from address_align.matching.rules import forbids_same
 from address_align.matching.screen import Screen
 from address_align.parsing.schema import GRANULARITIES
@@ -15,7 +14,7 @@ from address_align.stages.clustering.merging import Outcome
 from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.collapse import PLACE_MARKS, PLACES
 from address_align.stages.components import COMPONENTS, LINKS, component_of
-from address_align.stages.parse import COMPARABLE
+from address_align.stages.parse import ALL_COMPARED, COMPARABLE
 from address_align.stages.relational import Groups, best_of_each, join, look_up, with_columns
 from address_align.stages.stage import COUNTS, HASH, counts, extended, stage
 from address_align.stages.terms import WIDESPREAD_TERMS, with_spread
@@ -59,7 +58,7 @@ def edges_in_components(scored: pa.Table, components: pa.Table) -> pa.Table:
 
 
 @stage(
-    reads=[["text_hash", "place_hash"], ["text_hash", "name_terms", *COMPARED], COMPONENTS, WIDESPREAD_TERMS],
+    reads=[["text_hash", "place_hash"], ["text_hash", "name_terms", *ALL_COMPARED], COMPONENTS, WIDESPREAD_TERMS],
     writes=[MEMBERS],
 )
 def members_of_components(leaders: pa.Table, texts: pa.Table, components: pa.Table, widespread: pa.Table) -> pa.Table:

@@ -16,7 +16,7 @@ PLACES = pa.schema(
         "is_known": pa.bool_(),  # An earlier run saw one of its marks.
         # The rest is about its leader.
         "text_hash": HASH,
-        "status": pa.int8(),
+        "can_match": pa.bool_(),
         "granularity": pa.int8(),
         "detail": pa.int8(),
         "may_merge": pa.bool_(),
@@ -26,7 +26,9 @@ PLACES = pa.schema(
 )
 PLACE_MARKS = part_of(MARKS, ["place_hash", "chunk", "mark", "rows", *HISTORY])
 # Each other spelling of a place, beside its leader's.
-SPELLINGS = pa.schema({"place_hash": HASH, "leader_address": pa.string(), "address": pa.string()})
+SPELLINGS = pa.schema(
+    {"place_hash": HASH, "leader_address": pa.string(), "address": pa.string(), "row_name": pa.string()}
+)
 
 
 @stage(reads=[MARKS], writes=[PLACES, PLACE_MARKS, SPELLINGS, COUNTS])

@@ -8,14 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from address_align.arrays import mix, rank_in_run, starts_of_runs
-from address_align.parsing.schema import OK, STATUSES, VAGUE
+from address_align.parsing.schema import STATUSES, VAGUE
 from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.parse import TEXTS
 from address_align.stages.read import OCCURRENCES, ROWS
 from address_align.stages.relational import Groups, distinct_rows, join, with_columns
 from address_align.stages.stage import COUNTS, HASH, counts, extended, part_of, stage
 
-_FACTS = part_of(TEXTS, ["text_hash", "address", "spelling", "detail", "length", "status", "granularity"])
+_FACTS = part_of(
+    TEXTS, ["text_hash", "address", "spelling", "detail", "length", "status", "granularity", "can_match", "row_name"]
+)
 TEXTS_IN_CHUNKS = extended(_FACTS, key=HASH, chunk=pa.int32(), copy_hash=HASH, earlier_rows=pa.int64())
 MARKED_ROWS = pa.schema({"chunk": pa.int32(), "row_key": HASH, "mark": HASH, "text_hash": HASH})  # in their order
 # What the previous run's ledger says of a mark. All three are null for a mark that it does not know.
@@ -57,9 +59,10 @@ def mark_rows(texts: pa.Table, rows: pa.Table, *, overrides: Overrides, merge_va
     status = rows["status"].to_numpy()
     text_hashes = rows["text_hash"].to_numpy()
     row_keys = _row_keys(rows)
-    marks = np.where(status == OK, text_hashes, row_keys)
+    can_match = rows["can_match"].to_numpy()
+    marks = np.where(can_match, text_hashes, row_keys)
 
-    may_merge = np.isin(status, [OK, VAGUE] if merge_vague else [OK])
+    may_merge = can_match | ((status == VAGUE) & merge_vague)
     keys, may_merge = overrides.applied(rows["spelling"].to_numpy(), rows["key"].to_numpy(), may_merge)
     place_hashes = np.where(may_merge, keys, marks)
     rows = with_columns(rows, row_key=row_keys, mark=marks, place_hash=place_hashes)

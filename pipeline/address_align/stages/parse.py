@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from address_align.matching.extras import COMPARED_EXTRAS, EXTRAS, NAME_KEYS, name_salts, no_extras, with_extras
 from address_align.matching.places import COMPARED, TEXT_KEYS, parse_places
 from address_align.matching.term_counts import SPREAD, TERMS, term_columns
 from address_align.parsing.parser import BATCH_TEXTS, Parser
-from address_align.parsing.schema import PARSED, MatchLevel
+from address_align.parsing.schema import OK, PARSED, MatchLevel
 from address_align.stages.blocking.shards import shard_keys
 from address_align.stages.ids.ledger import ADDRESSES
 from address_align.stages.read import RAW_TEXTS
@@ -31,9 +32,11 @@ TEXTS = pa.schema(
         **dict.fromkeys((*TEXT_KEYS, "kinds"), pa.string()),
         **dict.fromkeys(_FLAGS, pa.bool_()),
         "identity": HASH,
-        # For collapsing.
+        **{field.name: field.type for field in (*EXTRAS, *NAME_KEYS)},
+        # For collapsing. `settle_extras` brings these three up to date for a run with names or points.
+        "can_match": pa.bool_(),
         "key": HASH,  # equal for addresses that differ in nothing that counts at this level
-        "spelling": HASH,  # of `address`
+        "spelling": HASH,  # of `address` and the extras
         "detail": pa.int8(),  # higher for an address that stands better for its entity
         "length": pa.int16(),
         # For counting terms.
@@ -49,19 +52,27 @@ TEXTS = pa.schema(
     }
 )
 # All that the rules and the model need of an address.
-COMPARABLE = extended(part_of(TEXTS, COMPARED), **{SPREAD: pa.list_(pa.uint8(), TERMS)})
+ALL_COMPARED = (*COMPARED, *COMPARED_EXTRAS)
+COMPARABLE = extended(part_of(TEXTS, ALL_COMPARED), **{SPREAD: pa.list_(pa.uint8(), TERMS)})
 
 
 def _count_words(column: pa.ChunkedArray) -> np.ndarray:
     return pc.count_substring(column, " ").to_numpy() + is_given(column)
 
 
-def parse_batch(hashes: np.ndarray, texts: list[str], parser: Parser, level: MatchLevel) -> pa.Table:
+def parse_batch(
+    hashes: np.ndarray, texts: list[str], parser: Parser, level: MatchLevel, extras: pa.Table | None = None
+) -> pa.Table:
     """A row of TEXTS for each text."""
-    places = parse_places(texts, parser, level)
+    extras = no_extras(len(texts)) if extras is None else extras
+    places = with_extras(parse_places(texts, parser, level), extras, parser.synonyms)
+    salts = name_salts(places["row_name"]) + places["scope"].to_numpy()
     places = with_columns(
         places,
         text_hash=hashes,
+        key=places["key"].to_numpy() + salts,
+        spelling=places["spelling"].to_numpy() + salts,
+        can_match=places["status"].to_numpy() == OK,
         length=pc.utf8_length(places["address"]),
         sites=sum(_count_words(places[name]) for name in ("place", "tenant", "building")),
         door_code=short_hashes(places["door"]),
@@ -99,6 +110,8 @@ def parse_texts(wanted: pa.Table, earlier: pa.Table, *, parser: Parser, level: M
     parsed = [reused]
     with collector_paused():
         for batch in new.to_batches(BATCH_TEXTS):
-            parsed.append(parse_batch(batch["text_hash"].to_numpy(), batch["raw_text"].to_pylist(), parser, level))
+            extras = pa.table(batch.select(EXTRAS.names))
+            hashes = batch["text_hash"].to_numpy()
+            parsed.append(parse_batch(hashes, batch["raw_text"].to_pylist(), parser, level, extras))
     texts = pa.concat_tables(parsed)
     return texts, texts.select(ADDRESSES.names), counts(texts_parsed=len(new))

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from address_align.arrays import mix, rank_in_run, starts_of_runs
+from address_align.matching.extras import EXTRAS, PointFault
 from address_align.stages.relational import Groups, best_of_each, distinct_rows, with_columns
 from address_align.stages.stage import COUNTS, HASH, counts, extended, stage
 
@@ -16,7 +17,9 @@ ROWS = pa.schema(
         "id_hash": HASH,  # null without an id column
     }
 )
-TYPED_ROWS = extended(ROWS, raw_text=pa.large_string(), row_id=pa.large_string())
+# A text is an address as typed, with the row's extras if the run has any.
+RAW_TEXTS = pa.schema([("text_hash", HASH), ("raw_text", pa.large_string()), *EXTRAS])
+TYPED_ROWS = extended(pa.unify_schemas([ROWS, RAW_TEXTS]), row_id=pa.large_string(), point_fault=pa.int8())
 # The copies of one address in one chunk. A text that fills a million rows thus takes only a few entries.
 _COPIES = pa.schema(
     {
@@ -28,9 +31,8 @@ _COPIES = pa.schema(
         "first_id": pa.large_string(),
     }
 )
-TYPED_COPIES = extended(_COPIES, raw_text=pa.large_string())
+TYPED_COPIES = pa.unify_schemas([_COPIES, RAW_TEXTS])
 OCCURRENCES = extended(_COPIES, earlier_rows=pa.int64())  # how many copies lie in earlier chunks
-RAW_TEXTS = pa.schema({"text_hash": HASH, "raw_text": pa.large_string()})
 ID_ROWS = pa.schema({"id_hash": HASH, "row": pa.int64()})
 REPEATS = pa.schema({"first_row": pa.int64(), "row": pa.int64()})
 
@@ -41,14 +43,22 @@ def count_copies(rows: pa.Table) -> tuple[pa.Table, ...]:
     counted = with_columns(rows, rows=Groups(rows, "copy_hash").size(), first_row=rows["row"], first_id=rows["row_id"])
     copies = best_of_each(counted, ["copy_hash"], ["row"])
     layout = mix(*(rows[name].fill_null(0).to_numpy() for name in ("chunk", "row", "copy_hash", "id_hash"))).sum()
-    return rows, copies, counts(rows=len(rows), layout=layout)
+    faults = rows["point_fault"].to_numpy()
+    totals = counts(
+        rows=len(rows),
+        layout=layout,
+        points=(faults != PointFault.MISSING).sum(),
+        swapped_points=(faults == PointFault.SWAPPED).sum(),
+        impossible_points=(faults == PointFault.IMPOSSIBLE).sum(),
+    )
+    return rows, copies, totals
 
 
 @stage(reads=[TYPED_COPIES], writes=[RAW_TEXTS, OCCURRENCES])
 def distinct_texts(copies: pa.Table) -> tuple[pa.Table, ...]:
     """By text. The texts come out in the order of their hashes."""
     texts = distinct_rows(copies.select(RAW_TEXTS.names), ["text_hash"])
-    copies = copies.drop_columns("raw_text").sort_by([("copy_hash", "ascending"), ("chunk", "ascending")])
+    copies = copies.select(_COPIES.names).sort_by([("copy_hash", "ascending"), ("chunk", "ascending")])
     rows = copies["rows"].to_numpy()
     rows_above = np.cumsum(rows) - rows
     earlier_rows = rows_above - Groups(copies, "copy_hash").min(rows_above)

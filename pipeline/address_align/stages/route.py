@@ -9,6 +9,7 @@ For example, 文三路9号301室 has no city. It goes to the shard of its block 
 Followers go only to the term shards that have a stray, or nearly every address would be copied many times.
 
 `align link --accept related` adds one more kind of shard, for addresses that have one tail (their last words).
+Rows with names or points also go to the shards of blocking/extra_shards.py.
 """
 
 from collections.abc import Iterable
@@ -18,16 +19,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from address_align.arrays import find, mix
-from address_align.matching.places import COMPARED
+from address_align.matching.extras import has_point
 from address_align.matching.wider import tails
 from address_align.parsing.schema import OK
+from address_align.stages.blocking.extra_shards import cell_shards, name_shards
 from address_align.stages.blocking.shards import SHARD_ROWS
 from address_align.stages.collapse import PLACES
-from address_align.stages.parse import COMPARABLE
+from address_align.stages.parse import ALL_COMPARED, COMPARABLE
 from address_align.stages.relational import Groups, distinct_rows, join, with_columns
 from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended, stage
 from address_align.stages.terms import WIDESPREAD_TERMS, with_spread
-from address_align.strings import short_hashes
+from address_align.strings import is_given, short_hashes
 
 # The texts that take part in a search. `align run` has up to two searches, which never share a shard. In the first,
 # places search among themselves. In the second, which is `one_way`, new places search the addresses of vacant ids.
@@ -45,11 +47,22 @@ _COPIES = extended(
     shard=HASH,
     block_key=pa.int32(),
     is_follower=pa.bool_(),  # It has a home, and is in this term shard only to meet strays.
+    by_extras=pa.bool_(),  # The shard is one of a name or of a cell.
 )
 ROUTED = extended(pa.unify_schemas([_COPIES, COMPARABLE]), sites=pa.int16(), tail_hash=pa.int32())
 
-_KEYS = ["text_hash", "status", "block_keys", "city_hash", "term_hashes"]
-_ROUTED_KEYS = ["text_hash", "block_keys", "city_hash", "term_hashes", "name_terms", "sites", *COMPARED]
+_KEYS = ["text_hash", "status", "block_keys", "city_hash", "term_hashes", "scope"]
+_ROUTED_KEYS = [
+    "text_hash",
+    "block_keys",
+    "city_hash",
+    "term_hashes",
+    "name_terms",
+    "sites",
+    "scope",
+    "can_match",
+    *ALL_COMPARED,
+]
 _FILTER_BYTES_A_SHARD = 2
 _MOST_FILTER_BYTES = 64 << 20  # A fuller filter only sends more followers in vain.
 
@@ -81,8 +94,8 @@ def _exploded(table: pa.Table, lists: str, name: str) -> pa.Table:
 def _homes(searchers: pa.Table, texts: pa.Table) -> pa.Table:
     """A row for each block key of each searcher, with its `home`."""
     blocks = _exploded(_with_keys(searchers, texts), "block_keys", "block_key")
-    # With `one_way` in every shard's hash, the two searches stay apart.
-    key_in_search = mix(blocks["block_key"].to_numpy(), blocks["one_way"].to_numpy())
+    # With `one_way` and the scope in every shard's hash, the two searches stay apart, and so do the scopes.
+    key_in_search = mix(blocks["block_key"].to_numpy(), blocks["one_way"].to_numpy()) + blocks["scope"].to_numpy()
     home = mix(key_in_search, blocks["city_hash"].to_numpy())
     return with_columns(blocks, key_in_search=key_in_search, home=home)
 
@@ -161,7 +174,19 @@ def _copies_by_tail(searchers: pa.Table, texts: pa.Table) -> pa.Table:
     """Addresses that end alike meet in one more shard, whatever the parser made of the rest."""
     copies = join(_with_keys(searchers, texts), texts.select(["text_hash", "tail_hash"]), "text_hash")
     tail = copies["tail_hash"].to_numpy()
-    return with_columns(copies, shard=mix(tail), block_key=0, is_follower=False).filter(tail != 0)
+    return with_columns(copies, shard=mix(tail) + copies["scope"].to_numpy(), block_key=0, is_follower=False).filter(
+        tail != 0
+    )
+
+
+def _copies_by_extras(searchers: pa.Table, homes: pa.Table, texts: pa.Table) -> list[pa.Table]:
+    has_extras = is_given(texts["name_own"]) | has_point(texts)
+    texts = texts.select(["text_hash", "name_own", "longitude", "latitude", "scope"]).filter(
+        has_extras & texts["can_match"].to_numpy()
+    )
+    by_name = with_columns(name_shards(join(searchers, texts, "text_hash")), block_key=0)
+    by_cell = cell_shards(join(homes, texts, "text_hash"))
+    return [with_columns(copies, is_follower=False, by_extras=True) for copies in (by_name, by_cell)]
 
 
 @stage(
@@ -185,6 +210,8 @@ def route(
     copies = [_copies_at_home(homes.filter(~is_stray)), _copies_in_term_shards(homes, with_strays)]
     if by_tails:
         copies.append(_copies_by_tail(searchers, texts))
+    copies = [with_columns(table, by_extras=False) for table in copies]
+    copies += _copies_by_extras(searchers, homes, texts)
     all_copies = pa.concat_tables(conformed(table, _COPIES) for table in copies)
     compared = with_spread(texts, widespread).drop_columns(["block_keys", "term_hashes", "name_terms"])
     return join(all_copies, compared, "text_hash")

@@ -3,6 +3,7 @@
 import pyarrow as pa
 
 from address_align.matching.decision import MEMORY, Scorer
+from address_align.matching.weighing import with_final_verdict
 from address_align.stages.block import CANDIDATES, PAIRS
 from address_align.stages.relational import best_of_each
 from address_align.stages.stage import COUNTS, counts, extended, stage
@@ -22,4 +23,5 @@ def score(candidates: pa.Table, earlier: pa.Table, *, scorer: Scorer) -> tuple[p
     by_model = scored["by_model"].to_numpy().sum()
     reused = scored["reused"].to_numpy().sum()
     by_rule = len(scored) - by_model - reused
+    scored = with_final_verdict(scored, scorer.threshold)
     return scored, memory, counts(pairs_by_rule=by_rule, pairs_by_model=by_model, pairs_reused=reused)

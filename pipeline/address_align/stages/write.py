@@ -34,13 +34,14 @@ ENTITY_ROWS = pa.schema(
         **_texts("canonical_address", *PARTS, "granularity"),
         "weakest_score": pa.float64(),
         "standard_address": pa.string(),
+        "canonical_name": pa.string(),
     }
 )
 CHANGE_ROWS = pa.schema(_texts("entity_id", "change", "other_entity_id"))
 ALIAS_ROWS = pa.schema(_texts("entity_id", "current_entity_id"))
 PARSE_COLUMNS = pa.schema(_texts(*PARTS, "granularity", "address_status", "standard_address"))
 
-_SHOWN = part_of(TEXTS, ["text_hash", "address", *PARTS, "standard_address", "granularity", "status"])
+_SHOWN = part_of(TEXTS, ["text_hash", "address", "row_name", *PARTS, "standard_address", "granularity", "status"])
 SHOWN_IN_CHUNKS = extended(_SHOWN, chunk=pa.int32())
 _ROW_IDS = [name for name in ROW_IDS.names if name != "place_hash"]
 
@@ -54,7 +55,7 @@ def entity_ids(ids: Column) -> pa.Array:
     return pc.if_else(ids.is_valid(), texts, None)
 
 
-def _or_null(text: pa.ChunkedArray) -> pa.ChunkedArray:
+def or_null(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.equal(text, ""), None, text)
 
 
@@ -62,7 +63,7 @@ def shown_parts(parsed: pa.Table) -> pa.Table:
     """With the PARSE_COLUMNS: a missing part is null, and codes become words."""
     return with_columns(
         parsed,
-        **{name: _or_null(parsed[name]) for name in (*PARTS, "standard_address")},
+        **{name: or_null(parsed[name]) for name in (*PARTS, "standard_address")},
         granularity=pa.array(GRANULARITIES).take(parsed["granularity"]),
         address_status=pa.array(STATUSES).take(parsed["status"]),
     )
@@ -88,7 +89,8 @@ def records_and_entities(row_ids: pa.Table, texts: pa.Table, rows: pa.Table) -> 
     entities = with_columns(
         canonical,
         size=canonical["entity_size"],
-        canonical_address=_or_null(canonical["address"]),
+        canonical_address=or_null(canonical["address"]),
+        canonical_name=or_null(canonical["row_name"]),
         weakest_score=pc.if_else(pc.equal(canonical["entity_size"], 1), None, canonical["weakest_score"]),
     )
     return records, entities

@@ -19,7 +19,8 @@ from address_align.store.workspace import WORK, Workspace, workspace
 FORMAT = "address-align result"
 FORMAT_VERSION = 2
 STATE = "_state"
-_OURS = {"records", "entities", "pairs", "changes", "aliases", "links", STATE, "run.json", "report.html"}
+SUGGESTED = "suggested_synonyms"
+_OURS = {"records", "entities", "pairs", "changes", "aliases", SUGGESTED, "links", STATE, "run.json", "report.html"}
 
 
 def default_output(given: str, suffix: str = ".aligned") -> Location:

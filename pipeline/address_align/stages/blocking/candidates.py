@@ -1,5 +1,6 @@
 """The pairs worth judging among the rows of some whole shards."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow as pa
 from address_align.arrays import distinct, pair_codes, starts_of_runs
 from address_align.matching.pairs import Pairs, Traits
 from address_align.parsing.schema import MatchLevel
+from address_align.stages.blocking import extra_shards
 from address_align.stages.blocking.nearest import nearest_pairs
 from address_align.stages.blocking.shards import SHARD_ROWS
 from address_align.stages.blocking.simhash import simhash_pairs
@@ -42,16 +44,17 @@ def _similarities(vectors: np.ndarray, left: np.ndarray, right: np.ndarray) -> n
     return similarity
 
 
-def _rows_to_search(routed: pa.Table) -> pa.Table:
-    """The rows of the shards that can give a pair, each once, in the order `_ORDER`."""
+def _rows_to_search(routed: pa.Table, by_extras: bool, order: Sequence[str]) -> pa.Table:
+    """The rows of the shards of one kind that can give a pair, each once, and sorted."""
     shard = Groups(routed, "shard")
     has_both_roles = shard.any(routed["is_query"]) & shard.any(routed["is_reference"])
     has_more_than_followers = shard.any(~routed["is_follower"].to_numpy())
     useful = (shard.size() > 1) & has_both_roles & has_more_than_followers
+    useful &= routed["by_extras"].to_numpy() == by_extras
     # Only the columns of the order are sorted, so that the many others are copied once.
-    keys = routed.select(_ORDER).append_column("row", [np.arange(len(routed))]).filter(useful)
+    keys = routed.select(order).append_column("row", [np.arange(len(routed))]).filter(useful)
     keys = distinct_rows(keys, ["shard", "text_hash", "is_reference"])
-    return routed.take(keys.sort_by([(name, "ascending") for name in _ORDER])["row"])
+    return routed.take(keys.sort_by([(name, "ascending") for name in order])["row"])
 
 
 def _near_rows(places: pa.Table, vectors: np.ndarray, search: Search, gpu: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -82,7 +85,7 @@ def _in_order(places: pa.Table, left: np.ndarray, right: np.ndarray) -> tuple[np
 
 def find_candidates(routed: pa.Table, search: Search, level: MatchLevel, gpu: Any = None) -> Candidates:
     """`routed` has the columns of `route.ROUTED`. `gpu` is from `gpu_resources`."""
-    places = _rows_to_search(routed)
+    places = _rows_to_search(routed, by_extras=False, order=_ORDER)
     traits = Traits(places, level)
     vectors = sketch(traits, places["shard"].to_numpy())
     left, right = _near_rows(places, vectors, search, gpu)
@@ -93,3 +96,10 @@ def find_candidates(routed: pa.Table, search: Search, level: MatchLevel, gpu: An
     alike = (similarity >= search.min_similarity) | end_alike
     a, b = _in_order(places, left[alike], right[alike])
     return Candidates(Pairs(traits, a, b), similarity[alike], end_alike[alike])
+
+
+def find_by_extras(routed: pa.Table, search: Search, level: MatchLevel, tolerance: float) -> Candidates:
+    """Their addresses were not compared, so their similarity is 0."""
+    places = _rows_to_search(routed, by_extras=True, order=extra_shards.ORDER)
+    a, b = _in_order(places, *extra_shards.near_by_extras(places, search.neighbours, tolerance))
+    return Candidates(Pairs(Traits(places, level), a, b), np.zeros(len(a), np.float32), np.zeros(len(a), bool))

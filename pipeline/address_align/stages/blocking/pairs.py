@@ -9,10 +9,12 @@ from rapidfuzz.distance import LCSseq
 from address_align.matching.pairs import Pairs
 from address_align.matching.rules import Rule, forbids_same
 from address_align.matching.screen import Screen
-from address_align.stages.blocking.candidates import Search, find_candidates
+from address_align.matching.weighing import both_named, may_be_one_door, score_by_name, weigh
+from address_align.stages.blocking.candidates import Candidates, Search, find_by_extras, find_candidates
 from address_align.stages.relational import with_columns
 
-_CARRIED = ["text_hash", "place_hash", "sites", "one_way"]
+_CARRIED = ["text_hash", "place_hash", "sites", "one_way", "row_name"]
+_LEAST_SCORE_BY_NAME = 0.1
 _NEAR_MISS = 0.9  # Pairs this alike are kept as evidence even when a rule parts them.
 _NO_NEAR_MISS = (Rule.OTHER_CITY, Rule.OTHER_DOOR)  # Nobody doubts these, and a tower has very many doors.
 _ALIKE_TEXT = 0.6  # of the shorter address, found in the longer
@@ -45,17 +47,19 @@ def _relaxed_for_equal_tails(pairs: Pairs, end_alike: np.ndarray, rules: np.ndar
     return np.where(alike & np.isin(rules, _READ_FROM_NAMES), np.uint8(Rule.MODEL), rules)
 
 
-def screened_pairs(routed: pa.Table, search: Search, screen: Screen, gpu: Any = None) -> pa.Table:
-    """The candidates that the rules and the model should see, with the rules' verdict and both sides' keys."""
-    pairs, similarity, end_alike = find_candidates(routed, search, screen.level, gpu)
-    worth_judging = share_evidence(pairs) | end_alike | (similarity >= _NEAR_MISS)
-    pairs = pairs.only(worth_judging)
-    similarity = similarity[worth_judging]
-    end_alike = end_alike[worth_judging]
+def _screened(found: Candidates, is_tied: np.ndarray, screen: Screen) -> pa.Table:
+    """`is_tied` says which pairs have addresses that are worth judging. Two names are judged by themselves."""
+    pairs, similarity, end_alike = found
+    weighed = weigh(pairs, screen.tolerance)
+    by_name = both_named(pairs)
+    names_may_match = score_by_name(weighed["weight"].to_numpy(), address_score=1) >= _LEAST_SCORE_BY_NAME
+    rows = np.flatnonzero(np.where(by_name, names_may_match, is_tied))
+    pairs = pairs.only(rows)
 
-    rules = _relaxed_for_equal_tails(pairs, end_alike, screen.rules(pairs))
-    near_miss = (similarity >= _NEAR_MISS) & ~np.isin(rules, _NO_NEAR_MISS)
-    kept = ~forbids_same(rules) | near_miss
+    rules = _relaxed_for_equal_tails(pairs, end_alike[rows], screen.rules(pairs))
+    near_miss = (similarity[rows] >= _NEAR_MISS) & ~np.isin(rules, _NO_NEAR_MISS)
+    kept = ~forbids_same(rules) | near_miss | by_name[rows]
+    rows = rows[kept]
     pairs = pairs.only(kept)
 
     side_a = pairs.traits.places.select(_CARRIED).take(pairs.a)
@@ -66,7 +70,25 @@ def screened_pairs(routed: pa.Table, search: Search, screen: Screen, gpu: Any = 
         text_hash_b=side_b["text_hash"],
         place_a=side_a["place_hash"],
         place_b=side_b["place_hash"],
+        name_a=side_a["row_name"],
+        name_b=side_b["row_name"],
         sites_b=side_b["sites"],
         one_way=side_a["one_way"],
-        similarity=similarity[kept],
+        similarity=similarity[rows],
+        **{name: weighed[name].take(rows) for name in weighed.column_names},
     )
+
+
+def screened_pairs(routed: pa.Table, search: Search, screen: Screen, gpu: Any = None) -> pa.Table:
+    """The candidates that the rules and the model should see, with the rules' verdict and both sides' keys."""
+    found = find_candidates(routed, search, screen.level, gpu)
+    is_tied = share_evidence(found.pairs) | found.end_alike | (found.similarity >= _NEAR_MISS)
+    tables = [_screened(found, is_tied, screen)]
+    if routed["by_extras"].to_numpy().any():
+        found = find_by_extras(routed, search, screen.level, screen.tolerance)
+        unnamed = np.flatnonzero(~both_named(found.pairs))
+        near = found.pairs.only(unnamed)
+        is_tied = np.zeros(len(found.pairs), bool)
+        is_tied[unnamed] = share_evidence(near) | may_be_one_door(near)
+        tables.append(_screened(found, is_tied, screen))
+    return pa.concat_tables(tables)

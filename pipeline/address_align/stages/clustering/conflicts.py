@@ -7,10 +7,13 @@ import pyarrow as pa
 
 from address_align.arrays import mix
 from address_align.matching.decision import DIFFERENT, Scorer
+from address_align.matching.extras import has_point
 from address_align.matching.pairs import Pairs, Traits
 from address_align.matching.rules import Rule, is_conflict
 from address_align.matching.screen import Screen
+from address_align.matching.weighing import set_apart, weigh
 from address_align.stages.clustering.merging import Nodes
+from address_align.strings import is_given, short_hashes
 
 # With its tenant, these are all that can set a place against another.
 _SITE_KEYS = (
@@ -18,34 +21,33 @@ _SITE_KEYS = (
     "crossing_key", "bearing_key", "zones", "number_key", "building_key", "codes", "place_key", "landmark",
 )  # fmt: skip
 _SCORED_AT_ONCE = 50_000
-
-
-def _can_disagree(pairs: Pairs) -> np.ndarray:
-    """文三路9号 and 翠柏花园 say nothing against each other, so 文三路9号翠柏花园 may join them."""
-    streets = pairs.both("road_key") & (pairs.both("number_key") | ~pairs.share_a_road)
-    localities = pairs.differ("village_key") | pairs.differ("township_key") | pairs.differ("county_code")
-    return pairs.both("name_key") | streets | localities
+_FORM_CELL = 0.002  # degrees; points in one cell count as one
 
 
 def _conflict(traits: Traits, screen: Screen, scorer: Scorer, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     pairs = Pairs(traits, a, b)
     rules = screen.rules(pairs)
     conflict = is_conflict(rules)
-    open_to_model = np.flatnonzero((rules == Rule.MODEL) & _can_disagree(pairs))
+    open_to_model = np.flatnonzero((rules == Rule.MODEL) & pairs.can_disagree)
     for start in range(0, len(open_to_model), _SCORED_AT_ONCE):
         rows = open_to_model[start : start + _SCORED_AT_ONCE]
         scored = scorer(screen.table(pairs.only(rows), rules[rows]))
         conflict[rows] = scored["relation"].to_numpy() == DIFFERENT
-    return conflict
+    return set_apart(pairs, weigh(pairs, screen.tolerance), conflict)
 
 
 def _forms(traits: Traits) -> np.ndarray:
     """The firms in the rooms of one tower are many places, and one form."""
     tenant = np.where(traits["has_door"], 0, traits["tenant_key"])
-    return np.unique(mix(*(traits[name] for name in _SITE_KEYS), tenant), return_inverse=True)[1]
+    names = [short_hashes(traits.places[name]) for name in ("name_core", "name_branch")]
+    cell = [np.nan_to_num(traits.places[name].to_numpy() // _FORM_CELL) for name in ("longitude", "latitude")]
+    forms = mix(*(traits[name] for name in _SITE_KEYS), tenant, *names, *(side.astype(np.int64) for side in cell))
+    return np.unique(forms, return_inverse=True)[1]
 
 
 def nodes_of(places: pa.Table, screen: Screen, scorer: Scorer) -> Nodes:
     """A node for each row of `places`."""
     traits = Traits(places, screen.level)
-    return Nodes(partial(_conflict, traits, screen, scorer), traits.given(), _forms(traits))
+    extras_given = [is_given(places["name_core"]), is_given(places["name_branch"]), has_point(places)]
+    given = np.column_stack([traits.given(), *extras_given])
+    return Nodes(partial(_conflict, traits, screen, scorer), given, _forms(traits))

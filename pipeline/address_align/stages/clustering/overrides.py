@@ -11,11 +11,13 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from address_align.arrays import find, mix
 from address_align.errors import InputError
+from address_align.matching.extras import name_salts, read_names
 from address_align.matching.places import parse_places
 from address_align.parsing.parser import Parser
 from address_align.parsing.schema import OK, MatchLevel
-from address_align.stages.relational import best_of_each, look_up
+from address_align.stages.relational import best_of_each, look_up, with_columns
 from address_align.stages.stage import HASH
+from address_align.strings import is_given
 
 NO_GROUP = -1
 _MOST_REPORTED = 10
@@ -26,6 +28,10 @@ RULED_PAIRS = pa.schema(
     {
         "a": pa.string(),
         "b": pa.string(),
+        "name_a": pa.string(),
+        "name_b": pa.string(),
+        "spelling_a": HASH,
+        "spelling_b": HASH,
         "place_a": HASH,
         "place_b": HASH,
         "group_a": pa.int64(),
@@ -33,6 +39,7 @@ RULED_PAIRS = pa.schema(
         "relation": pa.string(),
     }
 )
+APART = pa.schema({"group_a": pa.int64(), "group_b": pa.int64()})  # groups that may not share an entity
 
 
 class _Ruling(NamedTuple):
@@ -46,14 +53,15 @@ class _Ruling(NamedTuple):
 class Overrides:
     addresses: pa.Table  # RULED_ADDRESSES
     pairs: pa.Table  # RULED_PAIRS
+    apart: pa.Table  # APART
 
     @classmethod
     def none(cls) -> "Overrides":
-        return cls(RULED_ADDRESSES.empty_table(), RULED_PAIRS.empty_table())
+        return cls(RULED_ADDRESSES.empty_table(), RULED_PAIRS.empty_table(), APART.empty_table())
 
     @classmethod
     def of(cls, table: pa.Table, parser: Parser, level: MatchLevel) -> "Overrides":
-        """`table` has the columns a, b and relation."""
+        """`table` has the columns a, b, name_a, name_b and relation."""
         if not len(table):  # The parser then need not be loaded.
             return cls.none()
         parsed, rulings = _parsed(table, parser, level)
@@ -74,16 +82,11 @@ class Overrides:
         b = [ruling.b for ruling in rulings]
         ruled_same = [address for ruling in rulings if ruling.is_same for address in (ruling.a, ruling.b)]
         is_ruled_same = np.isin(np.arange(len(parsed)), ruled_same)
-        sides = [parsed["address"].take(a), parsed["address"].take(b), places[a], places[b], group[a], group[b]]
-        return cls(
-            pa.table([spellings, places, group, is_ruled_same], schema=RULED_ADDRESSES),
-            pa.table([*sides, table["relation"]], schema=RULED_PAIRS),
-        )
-
-    @property
-    def apart(self) -> pa.Table:
-        """The pairs that may not share an entity."""
-        return self.pairs.filter(pc.field("relation") != "same")
+        addresses = pa.table([spellings, places, group, is_ruled_same], schema=RULED_ADDRESSES)
+        of_addresses = [parsed["address"], parsed["row_name"], *addresses.columns[:3]]
+        sides = [column.take(rows) for column in of_addresses for rows in (a, b)]
+        pairs = pa.table([*sides, table["relation"]], schema=RULED_PAIRS)
+        return cls(addresses, pairs, pairs.filter(pc.field("relation") != "same").select(APART.names))
 
     def applied(self, spellings: np.ndarray, keys: np.ndarray, may_merge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Texts' place keys, and whether they may merge. A vague text may, once it is ruled the same as another."""
@@ -109,7 +112,13 @@ class Overrides:
 def _parsed(table: pa.Table, parser: Parser, level: MatchLevel) -> tuple[pa.Table, list[_Ruling]]:
     """The distinct addresses, and the rulings between them."""
     parsed = parse_places(table["a"].to_pylist() + table["b"].to_pylist(), parser, level)
-    is_blank = pc.equal(parsed["address"], "").to_numpy().reshape(2, -1).any(axis=0)
+    typed_names = pa.chunked_array([*table["name_a"].chunks, *table["name_b"].chunks])
+    names = read_names(typed_names, parsed["city"], parser.synonyms)
+    salts = name_salts(names)
+    parsed = with_columns(
+        parsed, row_name=names, key=parsed["key"].to_numpy() + salts, spelling=parsed["spelling"].to_numpy() + salts
+    )
+    is_blank = ~(is_given(parsed["address"]) | is_given(names)).reshape(2, -1).all(axis=0)
     if is_blank.any():
         raise InputError(f"Row {is_blank.argmax() + 1} of the overrides has an empty or too long address. Remove it.")
     _, first_rows, numbers = np.unique(parsed["spelling"].to_numpy(), return_index=True, return_inverse=True)

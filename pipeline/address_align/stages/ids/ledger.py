@@ -17,6 +17,7 @@ The third table has the words of each text, so that an id can be known again whe
 import numpy as np
 import pyarrow as pa
 
+from address_align.matching.extras import EXTRAS, no_extras
 from address_align.stages.stage import COUNTS, HASH, counts, stage
 
 IDS = pa.schema(
@@ -37,11 +38,18 @@ KNOWN_MARKS = pa.schema(
         "rows": pa.int64(),  # when it was last present; null if a result of format 1 saw it last
     }
 )
-ADDRESSES = pa.schema({"text_hash": HASH, "address": pa.string()})  # cleaned, so without contact details
+BARE_ADDRESSES = pa.schema({"text_hash": HASH, "address": pa.string()})  # cleaned, so without contact details
+ADDRESSES = pa.unify_schemas([BARE_ADDRESSES, EXTRAS])
 
 
 def is_merged_away(ids: pa.Table) -> np.ndarray:
     return ids["family"].to_numpy() != ids["id"].to_numpy()
+
+
+@stage(reads=[BARE_ADDRESSES], writes=[ADDRESSES])
+def without_extras(addresses: pa.Table) -> pa.Table:
+    """For a result of format 1."""
+    return pa.table([*addresses.columns, *no_extras(len(addresses)).columns], schema=ADDRESSES)
 
 
 @stage(reads=[IDS, KNOWN_MARKS], writes=[IDS, KNOWN_MARKS, COUNTS])

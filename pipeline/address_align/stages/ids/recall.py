@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from address_align.matching.rules import Rule, forbids_same
-from address_align.parsing.schema import OK
 from address_align.stages.cluster import NO_TEXT
 from address_align.stages.ids.ledger import IDS, KNOWN_MARKS, is_merged_away
 from address_align.stages.marks import HISTORY, MARKS
@@ -65,13 +64,15 @@ def matches_of_vacant_texts(scored: pa.Table, *, threshold: float) -> pa.Table:
     return pa.table([scored["place_a"], scored["text_hash_b"], strength], schema=_LIKENESS).filter(is_match)
 
 
-@stage(reads=[_LIKENESS, ["place_hash", "text_hash", "status", "may_merge"], ["text_hash", "id"]], writes=[LOOKALIKES])
+@stage(
+    reads=[_LIKENESS, ["place_hash", "text_hash", "can_match", "may_merge"], ["text_hash", "id"]], writes=[LOOKALIKES]
+)
 def find_lookalikes(matches: pa.Table, leaders: pa.Table, id_texts: pa.Table) -> pa.Table:
     """By text. Each match with the ids that have its text.
 
     A vague place such as 灌云县同兴镇 takes part in no search. If it may merge, it matches its own text alone.
     """
-    vague = leaders.filter(leaders["may_merge"].to_numpy() & (leaders["status"].to_numpy() != OK))
+    vague = leaders.filter(leaders["may_merge"].to_numpy() & ~leaders["can_match"].to_numpy())
     likeness = pa.concat_tables([matches, conformed(with_columns(vague, strength=1.0), _LIKENESS)])
     # Arrow's own join, since several ids can have one text.
     return likeness.join(id_texts, "text_hash", join_type="inner", use_threads=False)

@@ -4,14 +4,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from address_align.parsing.schema import OK
 from address_align.stages.linking.register import ENTRIES, MATCHES, door_entries, place_entries
 from address_align.stages.linking.widen import STEPS, reply_address
 from address_align.stages.parse import TEXTS
 from address_align.stages.relational import best_of_each, distinct_rows, join, look_up, with_columns
 from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended, part_of, stage
 
-_FACTS = part_of(TEXTS, ["text_hash", "key", "status", "sites", "door_code"])
+_FACTS = part_of(TEXTS, ["text_hash", "key", "can_match", "sites", "door_code"])
 # All that is known of a wanted text. The columns of its match are null if it has none.
 ANSWERS = extended(pa.unify_schemas([_FACTS, MATCHES]), reply_to=HASH)
 _VERDICT = {"link_score": pa.float64(), "link_relation": pa.string()}
@@ -40,7 +39,7 @@ def _finest_matches(steps: pa.Table, accept_related: bool, merge_vague: bool) ->
     names_another_site = matched["place_sites"].to_numpy() > matched["sites"].to_numpy()
     is_sibling = matched["drops_site"].to_numpy() & names_another_site
     # Two households of one village are not one door, though the village contains both.
-    is_vague = (matched["status"].to_numpy() != OK) & (not merge_vague)
+    is_vague = ~matched["can_match"].to_numpy() & (not merge_vague)
     fits = ~is_sibling & (accept_related | ~is_vague)
     return best_of_each(with_columns(matched, is_vague=is_vague).filter(fits), ["text_hash"], ["depth"])
 

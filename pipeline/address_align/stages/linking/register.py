@@ -10,8 +10,9 @@ from address_align.stages.relational import best_of_each, is_in, join, with_colu
 from address_align.stages.route import SEARCHERS
 from address_align.stages.stage import HASH, conformed, extended, part_of, stage
 
+_HASHES = pa.schema({"text_hash": HASH})
 _FIRST_ROW = {"first_row": pa.int64(), "first_id": pa.large_string()}
-_FACTS = part_of(TEXTS, ["text_hash", "key", "status", "detail", "sites", "door_code"])
+_FACTS = part_of(TEXTS, ["text_hash", "key", "status", "can_match", "detail", "sites", "door_code"])
 REFERENCE_TEXTS = extended(_FACTS, **_FIRST_ROW)
 KEYED_TEXTS = part_of(TEXTS, ["text_hash", "key"])
 # The reference row that a link points to. There is an entry for each place, and one for each door of a place.
@@ -32,7 +33,8 @@ def door_entries(places: pa.ChunkedArray, door_codes: pa.ChunkedArray) -> np.nda
 def reference_texts(occurrences: pa.Table, texts: pa.Table) -> pa.Table:
     """By text. Those of the reference that name a place, each with its first row."""
     found = join(best_of_each(occurrences, ["text_hash"], ["first_row"]), texts, "text_hash")
-    return found.filter((found["status"].to_numpy() <= VAGUE) & (found["detail"].to_numpy() != 0))
+    names_a_place = (found["status"].to_numpy() <= VAGUE) & (found["detail"].to_numpy() != 0)
+    return found.filter(names_a_place | found["can_match"].to_numpy())
 
 
 @stage(reads=[["text_hash"], KEYED_TEXTS], writes=[KEYED_TEXTS])
@@ -62,7 +64,13 @@ def register(reference: pa.Table, wanted: pa.Table) -> tuple[pa.Table, ...]:
     return pa.concat_tables(entries), matches, pa.concat_tables(conformed(table, SEARCHERS) for table in searchers)
 
 
-@stage(reads=[SEARCHERS, ["text_hash"], ["text_hash"]], writes=[SEARCHERS, pa.schema({"text_hash": HASH})])
-def searchers_and_counted(searchers: pa.Table, rows: pa.Table, reference: pa.Table) -> tuple[pa.Table, ...]:
-    """By text. Terms are counted in the two tables as they were given, without the wider places."""
-    return searchers, pa.concat_tables([rows, reference])
+@stage(reads=[["text_hash"], ["text_hash"]], writes=[_HASHES])
+def given_texts(rows: pa.Table, reference: pa.Table) -> pa.Table:
+    """By text. Words and points are counted in the two tables as they were given, without the wider places."""
+    return pa.concat_tables([rows, reference])
+
+
+@stage(reads=[SEARCHERS], writes=[SEARCHERS])
+def gather_searchers(searchers: pa.Table) -> pa.Table:
+    """By text. It only stores them in the partitions of their texts, since several steps read them."""
+    return searchers

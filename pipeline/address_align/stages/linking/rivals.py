@@ -9,19 +9,19 @@ import pyarrow.compute as pc
 
 from address_align.arrays import rank_in_run, starts_of_runs
 from address_align.matching.decision import SAME, Scorer
-from address_align.matching.places import COMPARED
 from address_align.matching.screen import Screen
 from address_align.stages.clustering.conflicts import nodes_of
 from address_align.stages.clustering.merging import MOST_RIVALS, RIVAL_MARGIN
 from address_align.stages.linking.register import MATCHES
 from address_align.stages.linking.widen import reply_address
-from address_align.stages.parse import COMPARABLE
+from address_align.stages.parse import ALL_COMPARED, COMPARABLE
 from address_align.stages.relational import Groups, is_in, join, with_columns
 from address_align.stages.score import SCORED
 from address_align.stages.stage import HASH, extended, part_of, stage
 from address_align.stages.terms import WIDESPREAD_TERMS, with_spread
 
-SAME_PAIRS = part_of(SCORED, ["text_hash_a", "text_hash_b", "place_b", "sites_b", "score", "similarity"])
+SAME_PAIRS = part_of(SCORED, ["text_hash_a", "text_hash_b", "place_b", "sites_b", "score", "similarity", "metres"])
+_ROUGH_METRES = 50  # Two good points of one place can lie this far apart.
 TRIOS = pa.schema({"query": HASH, "best": HASH, "rival": HASH})  # three texts
 QUESTIONS = pa.schema({"text_hash": HASH, "reply_to": HASH})
 DESCRIPTIONS = extended(COMPARABLE, text_hash=HASH, reply_to=HASH)
@@ -42,7 +42,10 @@ def best_and_rivals(pairs: pa.Table) -> tuple[pa.Table, ...]:
     matches = pa.table([best["text_hash_a"], best["place_b"], best["sites_b"], best["score"]], schema=MATCHES)
 
     is_close = pairs["score"].to_numpy() >= Groups(pairs, "text_hash_a").max(pairs["score"]) - RIVAL_MARGIN
-    rivals = pairs.filter(is_close & (rank > 0) & (rank <= MOST_RIVALS))
+    metres = pairs["metres"].to_numpy()
+    metres_to_best = metres[np.arange(len(pairs)) - rank]
+    is_much_farther = metres > 2 * metres_to_best + _ROUGH_METRES  # false if a distance is unknown
+    rivals = pairs.filter(is_close & ~is_much_farther & (rank > 0) & (rank <= MOST_RIVALS))
     trios = pa.table({"query": rivals["text_hash_a"], "rival": rivals["text_hash_b"]})
     trios = join(trios, pa.table({"query": best["text_hash_a"], "best": best["text_hash_b"]}), "query")
 
@@ -50,7 +53,7 @@ def best_and_rivals(pairs: pa.Table) -> tuple[pa.Table, ...]:
     return matches, trios, with_columns(asked, reply_to=reply_address(trios["query"]))
 
 
-@stage(reads=[QUESTIONS, ["text_hash", "name_terms", *COMPARED], WIDESPREAD_TERMS], writes=[DESCRIPTIONS])
+@stage(reads=[QUESTIONS, ["text_hash", "name_terms", *ALL_COMPARED], WIDESPREAD_TERMS], writes=[DESCRIPTIONS])
 def describe(questions: pa.Table, texts: pa.Table, widespread: pa.Table) -> pa.Table:
     """By text."""
     return with_spread(join(questions, texts, "text_hash"), widespread)

@@ -1,19 +1,22 @@
 """From each address to the texts that are looked for in its place."""
 
+import numpy as np
 import pyarrow as pa
 
 from address_align.arrays import digests
+from address_align.matching.extras import EXTRAS, salts
 from address_align.matching.wider import wider_places
 from address_align.parsing.parser import BATCH_TEXTS, Parser
 from address_align.stages.parse import collector_paused
 from address_align.stages.read import RAW_TEXTS
-from address_align.stages.relational import best_of_each, distinct_rows, with_columns
+from address_align.stages.relational import best_of_each, distinct_rows, join, with_columns
 from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended, stage
 
 # The text `wider` names a place that lies `depth` steps above `text_hash`. At depth 0 it is that text itself.
 STEPS = pa.schema({"text_hash": HASH, "wider": HASH, "depth": pa.int8(), "drops_site": pa.bool_()})
 WANTED = extended(RAW_TEXTS, reply_to=HASH)
-_STEPS_WITH_TEXT = extended(STEPS, raw_text=pa.large_string())
+_WIDER = extended(STEPS, raw_text=pa.large_string())
+_STEPS_WITH_TEXT = pa.unify_schemas([_WIDER, EXTRAS])
 
 
 def reply_address(text_hashes: pa.ChunkedArray) -> int:
@@ -28,8 +31,10 @@ def _steps_up(texts: pa.RecordBatch, parser: Parser) -> pa.Table:
         for text_hash, places in zip(texts["text_hash"].to_pylist(), containing, strict=True)
         for depth, place in enumerate(places, 1)
     ]
-    steps = pa.Table.from_pylist(rows, _STEPS_WITH_TEXT)
-    return with_columns(steps, wider=digests(steps["raw_text"]))
+    steps = join(pa.Table.from_pylist(rows, _WIDER), pa.table(texts), "text_hash")
+    # A wider place keeps the row's name and scope, but it has no one point.
+    steps = with_columns(steps, longitude=np.nan, latitude=np.nan)
+    return with_columns(steps, wider=digests(steps["raw_text"]) + salts(steps))
 
 
 @stage(reads=[RAW_TEXTS], writes=[STEPS, WANTED, COUNTS])
