@@ -65,6 +65,13 @@ def test_no_entity_holds_two_addresses_that_the_scorer_calls_different():
     assert [pair for own in members for pair in combinations(own, 2) if compare(*pair).relation == "different"] == []
 
 
+def test_a_bare_road_does_not_join_a_name_that_the_scorer_sets_against_it():
+    addresses = [f"北京{site}1栋101室" for site in ("锦澜南大街", "锦澜南大街锦澜里", "锦澜里")]
+    assert compare(addresses[0], addresses[2]).relation == "different"
+    first, _, last = groups(run(addresses))
+    assert first != last
+
+
 def test_the_shops_of_a_market_stay_apart():
     shops = [f"义乌市稠州北路399号国际商贸城{name}商行" for name in names(1000, 3)]
     assert (run(shops).records.entity_size > 1).mean() <= 0.02

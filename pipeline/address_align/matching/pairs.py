@@ -186,10 +186,17 @@ class Pairs:
 
     @cached_property
     def can_disagree(self) -> np.ndarray:
-        """文三路9号 and 翠柏花园 say nothing against each other, so 文三路9号翠柏花园 may join them."""
+        """文三路9号 and 翠柏花园 say nothing against each other, so 文三路9号翠柏花园 may join them.
+
+        A road without a number is only a name, so 云景南大街1栋101室 can disagree with 云景里1栋101室.
+        """
+        first_has_road = self.sides("road_key")[0] != 0
+        first_has_name = self.sides("name_key")[0] != 0
+        on_opposite_sides = self.one_side("road_key") & self.one_side("name_key") & (first_has_road != first_has_name)
+        road_against_name = on_opposite_sides & ~self.either("number_key")
         streets = self.both("road_key") & (self.both("number_key") | ~self.share_a_road)
         localities = self.differ("village_key") | self.differ("township_key") | self.differ("county_code")
-        return self.both("name_key") | streets | localities
+        return self.both("name_key") | streets | localities | road_against_name
 
     @cached_property
     def zones_conflict(self) -> np.ndarray:
