@@ -47,6 +47,12 @@ def confine_to_loopback() -> None:
         setattr(node.Node, f"start_{process}", lambda *_, **__: None)
 
 
+def _runtime_env() -> dict[str, Any] | None:
+    """Ray Data's shuffle asks for this. If every task has it, they all share one set of warm workers."""
+    is_set = "POLARS_MAX_THREADS" in os.environ  # perhaps by the job, and Ray refuses a second setting
+    return None if is_set else {"env_vars": {"POLARS_MAX_THREADS": "1"}}
+
+
 def _ray_folder() -> str:
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH
     folder = tempfile.mkdtemp(prefix="align-", dir=None if short else "/tmp")
@@ -64,9 +70,8 @@ def loopback_cluster(nodes: int, head_cpus: int = 1) -> Iterator[Any]:
     os.environ["RAY_TMPDIR"] = folder = _ray_folder()
     Path(folder, "ray").mkdir()
     node: dict[str, Any] = {"num_cpus": 1, "node_ip_address": "127.0.0.1"}
-    cluster = Cluster(
-        True, head_node_args=node | {"num_cpus": head_cpus, "include_dashboard": False, "temp_dir": folder}
-    )
+    head = {"num_cpus": head_cpus, "include_dashboard": False, "temp_dir": folder, "_system_config": _SYSTEM_CONFIG}
+    cluster = Cluster(True, head_node_args=node | head)
     try:
         for _ in range(nodes - 1):
             cluster.add_node(**node)
@@ -84,8 +89,7 @@ def start_local(**resources: Any) -> None:
     folder = _ray_folder()
     atexit.register(ray.shutdown)
     resources["_system_config"] = dict(_SYSTEM_CONFIG)
-    # Ray Data's shuffle asks for this. If every task has it, they all share one set of warm workers.
-    resources["runtime_env"] = {"env_vars": {"POLARS_MAX_THREADS": "1"}}
+    resources["runtime_env"] = _runtime_env()
     ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=folder, **_QUIET, **resources)
 
 
@@ -151,7 +155,7 @@ def _join(address: str) -> None:
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         import ray
 
-        ray.init(address, **_QUIET)
+        ray.init(address, runtime_env=_runtime_env(), **_QUIET)
     except (OSError, ValueError, OverflowError) as error:
         cause = str(error).splitlines()[0].rstrip(".")
         raise InputError(
