@@ -5,6 +5,7 @@
 
 small     2,000 rows with default settings, beside the same on Ray
 stages    seconds and memory of each stage of `align run`, and of the next night with 1% more rows
+register  an append of 1% of the rows beside a full run, and served lookups beside /similarity; needs the serve extra
 growth    the rows beside ten times as many: seconds, memory, and the driver's own memory
 extras    a run with invented names and coordinates, beside one without
 parsing   CPU time of the parser, beside that of the first release; needs a git clone
@@ -29,7 +30,7 @@ from address_align.inputs.columns import AddressColumns
 from address_align.inputs.files import from_path
 from address_align.settings import Settings, load_settings
 
-SECTIONS = ("small", "stages", "growth", "extras", "parsing", "blockers", "ladder", "serve")
+SECTIONS = ("small", "stages", "register", "growth", "extras", "parsing", "blockers", "ladder", "serve")
 _SIDES = ["address_a", "address_b"]
 
 
@@ -72,6 +73,10 @@ def main() -> None:
             sizes.measure_small(addresses(), settings, Path(scratch))
         if "stages" in sections:
             stages.measure(addresses(), settings, options.peer, options.commit, Path(scratch))
+        if "register" in sections:
+            from benchmarks import register
+
+            register.measure(addresses(), settings, options.seconds, Path(scratch))
         if "growth" in sections:
             sizes.measure_growth(addresses(), settings, Path(scratch))
         if "extras" in sections:

@@ -5,12 +5,22 @@ import re
 
 def test_the_benchmark(job, monkeypatch):
     monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")  # Compiling takes minutes.
-    sections = ("stages", "extras", "parsing", "blockers", "ladder", "serve")
+    sections = ("stages", "register", "extras", "parsing", "blockers", "ladder", "serve")
     said = job("benchmark", *sections, "--rows", 1000, "--seconds", 0.2, "--peer", "cp {input} {output}")
     assert "100.000% of rows are in a full run's entities, and 100.000% of untouched" in said
     assert all(
         re.search(rf"^ *{row}\b.*\d", said, re.MULTILINE)
-        for row in ("parse", "The peer", "With names", "the parts alone", "simhash", "static int8", "64")
+        for row in (
+            "parse",
+            "The peer",
+            "An append",
+            "/lookup",
+            "With names",
+            "the parts alone",
+            "simhash",
+            "static int8",
+            "64",
+        )
     )
 
 
@@ -29,3 +39,8 @@ def test_few_recipients_beside_a_phone_number_get_through(job):
 def test_simulated_nights_do_not_drift(job):
     nights = [line.split() for line in job("simulate_nights", "--nights", 3, "--window", 2).splitlines()[1:]]
     assert [(night[2], night[3], night[5]) for night in nights] == [("1.0000", "1.0000", "0")] * 3
+
+
+def test_simulated_appends_do_not_drift(job):
+    nights = [line.split() for line in job("simulate_nights", "--nights", 3, "--append").splitlines()[1:]]
+    assert [(night[1], night[2], night[5]) for night in nights[-1:]] == [("2000", "1.0000", "0")]

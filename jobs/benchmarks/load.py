@@ -61,7 +61,7 @@ class _Connection(asyncio.Protocol):
         self.done.set_result(self.received.startswith(b"HTTP/1.1 200"))
 
 
-async def _load(port: int, requests: Iterator[bytes], connections: int, seconds: float) -> tuple[float, float, float]:
+async def load(port: int, requests: Iterator[bytes], connections: int, seconds: float) -> tuple[float, float, float]:
     """Requests a second, and the median and 99th percentile of their milliseconds."""
     latencies: list[float] = []
     started = time.perf_counter()
@@ -75,44 +75,47 @@ async def _load(port: int, requests: Iterator[bytes], connections: int, seconds:
 
 
 @contextmanager
-def _server(command: list[str], request: bytes) -> Iterator[int]:
+def running_server(command: list[str], request: bytes) -> Iterator[tuple[int, psutil.Process]]:
+    """Its port and its process, once it has answered the request."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with subprocess.Popen([*command, "--port", str(port)], stderr=subprocess.DEVNULL) as server:
         try:
             while server.poll() is None:
                 try:
-                    uvloop.run(_load(port, cycle([request]), 1, 0))
+                    uvloop.run(load(port, cycle([request]), 1, 0))
                     break
                 except ConnectionError:
                     time.sleep(0.2)
             else:
                 raise AlignError(f"{command[0]} did not start. Is the serve extra installed?")
-            yield port
+            yield port, psutil.Process(server.pid)
         finally:
             server.terminate()
+
+
+def post(route: str, content: dict[str, str]) -> bytes:
+    body = json.dumps(content, ensure_ascii=False).encode()
+    headers = f"host: localhost\r\ncontent-type: application/json\r\ncontent-length: {len(body)}"
+    return f"POST {route} HTTP/1.1\r\n{headers}\r\n\r\n".encode() + body
 
 
 def measure(pairs: pa.Table, settings: Settings, seconds: float) -> None:
     """`pairs` has two columns. They are sent in a random order, and again if the test outlasts them."""
     shuffled = pairs.take(np.random.default_rng(0).permutation(len(pairs)))
     sides = zip(*(column.fill_null("").to_pylist() for column in shuffled.columns), strict=True)
-    bodies = (json.dumps({"addr1": a, "addr2": b}, ensure_ascii=False).encode() for a, b in sides)
-    head = (
-        b"POST /similarity HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n"
-    )
-    requests = cycle([head % len(body) + body for body in bodies])
+    requests = cycle([post("/similarity", {"addr1": a, "addr2": b}) for a, b in sides])
     first = next(requests)
-    with _server([sys.executable, "-c", _EMPTY_ROUTE], first) as port:
-        empty, _, _ = uvloop.run(_load(port, cycle([first]), 48, seconds))
+    with running_server([sys.executable, "-c", _EMPTY_ROUTE], first) as (port, _):
+        empty, _, _ = uvloop.run(load(port, cycle([first]), 48, seconds))
     print(f"\nalign serve on {len(pairs):,} pairs, cache off; an empty FastAPI route answers {empty:,.0f} a second")
     print("connections  requests a second  of the empty route  median ms  P99 ms  CPU stolen")
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "c.toml").write_text(f'cache_pairs = 0\nlevel = "{settings.level}"')
-        with _server([ALIGN, "serve", "--config", f"{scratch}/c.toml"], first) as port:
+        with running_server([ALIGN, "serve", "--config", f"{scratch}/c.toml"], first) as (port, _):
             for connections in _CONNECTIONS:
                 psutil.cpu_times_percent()
-                rate, median, slow = uvloop.run(_load(port, requests, connections, seconds))
+                rate, median, slow = uvloop.run(load(port, requests, connections, seconds))
                 stolen = getattr(psutil.cpu_times_percent(), "steal", 0)  # by a virtual machine's host, meanwhile
                 figures = f"{rate:18,.0f} {rate / empty:19.2f} {median:10.1f} {slow:7.1f} {stolen:10.0f}%"
                 print(f"{connections:11} {figures}", flush=True)

@@ -55,8 +55,10 @@ def timed(command: list[str], environment: dict[str, str] | None = None) -> Time
     return Timed(seconds, max(gib_before_line.values()), by_stage, driver_bytes)
 
 
-def write_input(addresses: pa.ChunkedArray, file: Path) -> Path:
-    pq.write_table(pa.table({"id": np.arange(len(addresses)), "address": addresses}), file, row_group_size=100_000)
+def write_input(addresses: pa.ChunkedArray, file: Path, only: np.ndarray | None = None) -> Path:
+    """A row's id is its position, also if `only` some are written."""
+    table = pa.table({"id": np.arange(len(addresses)), "address": addresses})
+    pq.write_table(table if only is None else table.filter(only), file, row_group_size=100_000)
     return file
 
 

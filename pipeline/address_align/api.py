@@ -8,7 +8,10 @@ import pandas as pd
 
 from address_align.errors import InputError
 from address_align.flows.commands import run_dedupe, run_link, run_parse
-from address_align.flows.sources import Tables, open_source
+from address_align.flows.forget import Removal, forget
+from address_align.flows.lookup import look_up_rows, open_queries, write_lookups
+from address_align.flows.register import LOOKUP_COLUMNS, Register
+from address_align.flows.sources import Tables, as_table, open_source, with_columns_of
 from address_align.location import Location
 from address_align.report.page import REPORT, render
 from address_align.result import LinkResult, Result
@@ -64,16 +67,48 @@ def parse(data: Any, *, config: str | Path | None = None, **settings: Any) -> pd
     """
     tables = Tables.taken_from(settings, "synonyms")
     chosen = _parse_settings(config, settings)
-    if isinstance(data, list | tuple | pd.Series):
-        data = pd.Series(data, dtype=object).to_frame("address")
+    data = as_table(data)
     source = open_source(chosen.input if data is None else data, chosen)
     with tempfile.TemporaryDirectory(prefix="align-") as scratch:
         table = run_parse(source, Location.of(chosen.output or f"{scratch}/parts.parquet"), chosen, tables, keep=True)
-    if not isinstance(data, pd.DataFrame):
-        return table.to_pandas()
-    names = [chosen.column_prefix + name for name in PARSE_COLUMNS.names]
-    added = table.select(names).replace_schema_metadata().to_pandas()
-    return data.assign(**{name: added[name].array for name in added})  # with its own index and dtypes
+    return with_columns_of(data, table, [chosen.column_prefix + name for name in PARSE_COLUMNS.names])
+
+
+def _query_settings(command: str, config: str | None, flags: dict[str, Any]) -> tuple[Settings, Location]:
+    """A config's `input` and `output` are those of the run, so here they count only as flags."""
+    settings = settings_of(command, config, flags).model_copy(
+        update={name: flags[name] for name in ("input", "output")}
+    )
+    if settings.result is None:
+        raise InputError("No result was given. Pass --result with the folder that align run wrote.")
+    return settings, Location.of(settings.result)
+
+
+def look_up_address(address: str, config: str | None, flags: dict[str, Any]) -> dict[str, str] | None:
+    settings, result = _query_settings("lookup", config, flags)
+    if settings.input or settings.output:
+        raise InputError("Give either one address, or --input and --output.")
+    register = Register(result, settings.model)
+    (row,) = look_up_rows(register, open_source(as_table([address]), Settings()), Settings()).read_all().to_pylist()
+    return {name: str(row[name]) for name in LOOKUP_COLUMNS.names} if row["entity_id"] else None
+
+
+def look_up_file(config: str | None, flags: dict[str, Any]) -> tuple[int, str]:
+    """Look up `input` into `output`, and return the number of rows and that file."""
+    settings, result = _query_settings("lookup", config, flags)
+    if settings.input is None or settings.output is None:
+        raise InputError("Give one address, or --input and an --output that ends in .parquet, .csv or .xlsx.")
+    register = Register(result, settings.model)
+    source = open_queries(settings.input, register.result, settings)
+    write_lookups(register, source, Location.of(settings.output), settings)
+    return source.rows, settings.output
+
+
+def forget_file(config: str | None, flags: dict[str, Any]) -> Removal:
+    settings, result = _query_settings("forget", config, flags)
+    if settings.input is None:
+        raise InputError("No input was given. Pass --input with a table of the addresses to forget.")
+    return forget(result, settings.input, settings)
 
 
 def write_report(path: str) -> Location:

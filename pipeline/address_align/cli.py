@@ -78,6 +78,7 @@ _OPTIONS = {
     "synonyms": click.option(
         "--synonyms", metavar="FILE", help="Names that mean one place: columns name, same_as and perhaps city."
     ),
+    "result": click.option("--result", metavar="DIR", help="A result of align run."),
     "config": click.option("--config", metavar="FILE", help="A TOML file of settings. Flags win over it."),
 }
 _EXTRAS = {
@@ -125,6 +126,8 @@ def align() -> None:
 @_options("input", "output", "address_column", "id_column", *_EXTRA_COLUMNS)
 @click.option("--previous", metavar="DIR", help="The result whose ids go on.  [default: the one in --output]")
 @click.option("--fresh", is_flag=True, default=None, help="Start with new ids.")
+@click.option("--append", is_flag=True, default=None, help="The input is only the new rows. No id is retired.")
+@click.option("--max-retired", type=float, metavar="SHARE", help="Refuse a run that would retire more of the ids.")
 @click.option("--overrides", metavar="FILE", help="Pairs that a person has ruled on: columns a, b and relation.")
 @_options("blocker", *_DECISION, "device", *_RUNNING, "column_prefix", "output_format", *_READING, "config")
 def run(**flags: Any) -> None:
@@ -153,6 +156,35 @@ def link(**flags: Any) -> None:
     from address_align.api import link
 
     click.echo(_quietly(link, None, **flags))
+
+
+@align.command()
+@click.argument("address", required=False)
+@_options("result", "input")
+@click.option("--output", metavar="FILE", help="For --input: the Parquet, CSV or xlsx file to write.")
+@_options("address_column", "column_prefix", "model", *_READING, "config")
+def lookup(address: str | None, config: str | None, **flags: Any) -> None:
+    """Say which entity of a result an address is."""
+    from address_align.api import look_up_address, look_up_file
+
+    if address is None:
+        rows, output = look_up_file(config, flags)
+        click.echo(f"{rows:,} rows written to {output}")
+    elif answer := look_up_address(address, config, flags):
+        _show(answer)
+    else:
+        click.echo("No entity fits: the address is new, vague or ambiguous.")
+
+
+@align.command()
+@_options("result", "input")
+@click.option("--output", metavar="DIR", help="Where the result without them goes.  [default: in its place]")
+@_options("address_column", "model", *_READING, "config")
+def forget(config: str | None, **flags: Any) -> None:
+    """Remove addresses from a result, in all their spellings."""
+    from address_align.api import forget_file
+
+    click.echo(forget_file(config, flags))
 
 
 @align.command()
@@ -291,9 +323,10 @@ def export(config: str | None, label_order: str | None, **flags: Any) -> None:
 @align.command()
 @click.option("--host", metavar="HOST", help="The address to listen on.  [default: 127.0.0.1]")
 @click.option("--port", type=int, metavar="N", help="0 takes a free one.  [default: 8000]")
+@click.option("--result", metavar="DIR", help="A result of align run, or a folder of dated ones, for POST /lookup.")
 @_options(*_DECISION, "config")
 def serve(config: str | None, **flags: Any) -> None:
-    """Score pairs of addresses over HTTP."""
+    """Score pairs of addresses over HTTP, and look addresses up in a result."""
     _need_extra("serve")
     from address_align.serving.server import serve
     from address_align.settings import load_settings

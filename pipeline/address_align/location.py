@@ -135,6 +135,13 @@ class Location:
         with self.writer() as file:
             file.write(text.encode())
 
+    def copy_to(self, target: "Location") -> None:
+        if self.store == target.store:
+            self.filesystem.copy_file(self.path, target.path)
+        else:
+            with self.reader() as content, target.writer() as copy:
+                copy.upload(content)
+
     def make_folder(self) -> "Location":
         if self.is_local:
             Path(self.path).mkdir(parents=True, exist_ok=True)
@@ -148,6 +155,18 @@ class Location:
         elif self.exists():
             self.filesystem.delete_dir_contents(self.path, missing_dir_ok=True)
             self.filesystem.delete_dir(self.path)
+
+
+def files_in(folder: Location) -> list[Location]:
+    """In the order of their names."""
+    return sorted((folder.at(entry.path) for entry in folder.entries() if entry.is_file), key=str)
+
+
+def copy_folder(source: Location, target: Location) -> None:
+    """Only its files, and no folders inside it."""
+    target.make_folder()
+    for file in files_in(source):
+        file.copy_to(target / file.name)
 
 
 def glob_base(location: Location) -> Location:

@@ -1,6 +1,7 @@
 """What `dedupe` and `link` return."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -14,16 +15,19 @@ from address_align.comparison import compare_rows
 from address_align.errors import InputError
 from address_align.explanation import Explanation, explain
 from address_align.flows.commands import run_dedupe
-from address_align.flows.sources import NO_TABLES, Tables
+from address_align.flows.forget import Removal, forget
+from address_align.flows.lookup import look_up_rows, open_queries
+from address_align.flows.register import LOOKUP_COLUMNS, Register
+from address_align.flows.sources import NO_TABLES, Tables, as_table, with_columns_of
 from address_align.inputs.columns import AddressColumns
 from address_align.inputs.extras import ExtraColumns
-from address_align.inputs.parquet import open_parquet
-from address_align.inputs.source import Source, stamp
+from address_align.inputs.source import Source
 from address_align.location import Location
 from address_align.report.facts import doubt
-from address_align.settings import load_settings
+from address_align.settings import Settings, load_settings
 from address_align.stages.suggest import SUGGESTIONS
 from address_align.store.folder import SUGGESTED, read_run
+from address_align.store.records import open_table
 from address_align.store.schemas import FIRST_RECORD_COLUMNS, LINK_COLUMNS
 from address_align.summary import summary
 
@@ -52,9 +56,12 @@ class _Folder:
         result._tables = tables
         return result
 
-    def _read(self, table: str, columns: list[str] | None = None) -> pd.DataFrame:
+    def _confirm_current(self) -> None:
         if read_run(self._location) != self.run:
             raise InputError(f"A later run has replaced {self.path}. Open it again: {type(self).__name__}(path).")
+
+    def _read(self, table: str, columns: list[str] | None = None) -> pd.DataFrame:
+        self._confirm_current()
         return pd.read_parquet((self._location / table).path, columns=columns, filesystem=self._location.filesystem)
 
     def _named(self, column: str) -> str:
@@ -116,16 +123,51 @@ class Result(_Folder):
         return self._read(SUGGESTED) if SUGGESTED in self.run else SUGGESTIONS.empty_table().to_pandas()
 
     def deduplicated(self) -> pd.DataFrame:
-        """One record for each entity."""
-        return self.records[self.records[self._named("is_canonical")].to_numpy()]
+        """One record for each entity. After an append, for each entity that has a row in `records`."""
+        is_canonical = self.records[self._named("is_canonical")].to_numpy()
+        ids = self.records[self._named("entity_id")]
+        stands_in = ~ids.isin(ids[is_canonical]) & ~ids.duplicated()
+        return self.records[is_canonical | stands_in.to_numpy()]
 
     def members(self, entity_id: str) -> pd.DataFrame:
         """The records of an entity. An id that was merged away gives those of the entity that it went into."""
-        merged_into = self.aliases.current_entity_id[self.aliases.entity_id == entity_id]
-        found = self.records[self.records[self._named("entity_id")].isin([entity_id, *merged_into]).to_numpy()]
-        if found.empty:
+        ids = [entity_id, *self.aliases.current_entity_id[self.aliases.entity_id == entity_id]]
+        found = self.records[self.records[self._named("entity_id")].isin(ids).to_numpy()]
+        if found.empty and not self.entities.entity_id.isin(ids).any():
             raise InputError(f"No entity has the id {entity_id!r}. Take one from `records` or `entities`.")
         return found
+
+    @cached_property
+    def _register(self) -> Register:
+        return Register(self._location)
+
+    def lookup(self, addresses: Any) -> pd.DataFrame:
+        """Each address with the `entity_id` that an append would give it, its `lookup_score` and `canonical_address`.
+
+        They are null for an address that is new, vague or ambiguous. `addresses` is one address, a list or Series of
+        them, or a table. A file is given as a Path.
+        """
+        self._confirm_current()
+        table = as_table([addresses] if isinstance(addresses, str) else addresses)
+        settings = Settings(column_prefix=self._named(""))
+        found = look_up_rows(self._register, open_queries(table, self._register.result, settings), settings).read_all()
+        added = list(map(self._named, LOOKUP_COLUMNS.names))
+        return with_columns_of(table, found, added)
+
+    def forget(self, addresses: Any, output: str | Path | None = None) -> Removal:
+        """Remove these addresses, in all their spellings. They are given as to `lookup`.
+
+        The result is changed in place, unless `output` names a folder for the changed one.
+        """
+        self._confirm_current()
+        table = as_table([addresses] if isinstance(addresses, str) else addresses)
+        removal = forget(self._location, table, load_settings(output=output))
+        if removal.path == str(self._location):
+            tables = self._tables
+            vars(self).clear()  # with every table that was read
+            Result.__init__(self, removal.path)
+            self._tables = tables
+        return removal
 
     def explain(self, a: Hashable, b: Hashable) -> Explanation:
         """Why two rows, given by their labels in the index of `records`, are or are not one entity."""
@@ -150,16 +192,17 @@ class Result(_Folder):
 
     def with_threshold(self, threshold: float, output: str | Path | None = None) -> "Result":
         """Another result, with this one's parses, scores and ids. This one stays as it is."""
-        changed = {"threshold": threshold, "output": output, "previous": self.path, "fresh": False}
+        if self.run.get("all_rows", 0) > self.run["rows"]:
+            raise InputError("This result has had appends, so `records` is not its whole table. Run on that table.")
+        changed = {"threshold": threshold, "output": output, "previous": self.path, "fresh": False, "append": False}
         settings = load_settings(**self.run["settings"] | changed)
         data = self._input_rows() if self._frame is None else self._frame
         return Result._of(run_dedupe(data, settings, self._tables), data, self._tables)
 
     def _input_rows(self) -> Source:
         """The records without the columns that the run added."""
-        files = sorted((self._location.at(file.path) for file in (self._location / "records").entries()), key=str)
-        schema, pieces = open_parquet(files, [{}] * len(files), leave_out=list(map(self._named, self._added)))
-        return Source(self.run["settings"]["input"], schema, pieces, files, list(map(stamp, files)))
+        records = open_table(self._location / "records", leave_out=list(map(self._named, self._added)))
+        return replace(records, name=self.run["settings"]["input"])
 
 
 class LinkResult(_Folder):

@@ -18,8 +18,11 @@ _OF_RUN_AND_LINK = {
     "actors_per_gpu", "gpu_memory_gib", "tensorrt_cache", "workers", "partition_rows", "ray_address", "engine",
     "synonyms", "distance_tolerance", *EXTRA_COLUMNS,
 }  # fmt: skip
+_OF_A_QUERY = {"result", "input", "output", "encoding", "sheet", "address_column", "model"}
 READ_BY = {
-    "run": _OF_RUN_AND_LINK | {"previous", "fresh", "overrides"},
+    "run": _OF_RUN_AND_LINK | {"previous", "fresh", "overrides", "append", "max_retired"},
+    "lookup": _OF_A_QUERY | {"column_prefix"},
+    "forget": _OF_A_QUERY,
     "link": _OF_RUN_AND_LINK | _OF_REFERENCE | {"reference", "accept"},
     "parse": {
         "input",
@@ -60,6 +63,9 @@ class Settings(BaseModel):
     synonyms: str | None = None
     previous: str | None = None
     fresh: bool = False
+    append: bool = False
+    max_retired: float | None = Field(default=None, ge=0, le=1)
+    result: str | None = None
     overrides: str | None = None
     reference: str | None = None
     reference_address_column: list[str] = []
@@ -121,7 +127,7 @@ class Settings(BaseModel):
 
     @field_validator(
         "input", "output", "model", "teacher", "addresses", "previous", "overrides", "reference", "tensorrt_cache",
-        "synonyms", mode="before",
+        "synonyms", "result", mode="before",
     )  # fmt: skip
     @classmethod
     def _path_as_text(cls, value: object) -> object:
@@ -174,6 +180,8 @@ def load_settings(config: str | Path | None = None, /, **given: Any) -> Settings
     settings = _validated(values | given, "")
     if settings.fresh and settings.previous is not None:
         raise InputError("--previous carries ids on, and --fresh starts new ones. Give only one of them.")
+    if settings.fresh and settings.append:
+        raise InputError("--append adds to the previous result, and --fresh forgets it. Give only one of them.")
     if settings.engine == "local" and settings.device == "cuda":
         raise InputError("--engine local runs on the CPU alone. Leave it out, or leave out --device cuda.")
     return settings

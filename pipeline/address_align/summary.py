@@ -15,7 +15,9 @@ def _reach(run: dict[str, Any]) -> str:
 
 
 def _entity_lines(run: dict[str, Any]) -> dict[str, str]:
-    rows, entities, level = run["rows"], run["entities"], run["settings"]["level"]
+    rows = run.get("all_rows", run["rows"])  # Format 1 has no appends.
+    entities = run["entities"]
+    level = run["settings"]["level"]
     lines = {"entities": f"{entities:,} at {level} level; the largest has {run['largest_entity']:,} rows"}
     if "granularities" in run:  # Format 1 has no such counts.
         lines["detail"] = _reach(run)
@@ -38,6 +40,8 @@ def summary(run: dict[str, Any]) -> list[tuple[str, str]]:
     """A label and a text for each line."""
     settings = run["settings"]
     lines = {"rows": f"{run['rows']:,}, with the address in {' + '.join(settings['address_column'])}"}
+    if run.get("all_rows", 0) > run["rows"]:
+        lines["rows"] += f"; {run['all_rows']:,} with the earlier ones"
     if run["command"] == "link":
         lines |= {"reference": f"{run['reference_rows']:,} rows", "links": _listed(run["links"])}
     else:

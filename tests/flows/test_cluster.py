@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 from moto.server import ThreadedMotoServer
 
-from address_align import AlignError, InputError
+from address_align import AlignError, InputError, Result
 from address_align.inputs.files import from_path
 from address_align.location import Location
 from address_align.settings import Settings
@@ -166,6 +166,23 @@ def test_s3_resumes_after_a_kill_carries_ids_and_keeps_results(align, align_comm
     assert done.stderr.count("resumed") == 4 and "0 pairs by model" in done.stderr
     records = pd.read_parquet((bucket / "tuesday/records").path, filesystem=bucket.filesystem)
     assert records.entity_id.tolist() == usual.records.entity_id.tolist()
+
+
+def test_the_nightly_job_appends_on_s3_and_an_address_is_forgotten_there(job, bucket, sample, tmp_path):
+    for day in (1, 2):
+        sample[:20].assign(id=range(20 * day, 20 * day + 20)).to_parquet(tmp_path / "day.parquet")
+        flags = ["--input", tmp_path / "day.parquet", "--id-column", "id", "--append"]
+        job("nightly", "--root", bucket / "nights", "--night", f"2026-01-0{day}", "--keep", 1, *flags)
+    result = Result(str(bucket / "nights/2026-01-02"))
+    assert len(result.records) == 20 and result.entities["size"].sum() == 40
+    assert len(pd.read_parquet((bucket / "nights/2026-01-02/earlier_records").path, filesystem=bucket.filesystem)) == 20
+
+    first = result.records[result.records.address_status == "ok"].iloc[0]
+    assert result.lookup(first.address).entity_id[0] == first.entity_id
+    with pytest.raises(InputError, match="new prefix"):
+        result.forget(first.address)
+    removal = result.forget(first.address, output=str(bucket / "less"))
+    assert Result(removal.path).entities["size"].sum() == 40 - first.entity_size
 
 
 def test_a_second_run_on_one_prefix_is_refused(bucket):

@@ -54,6 +54,16 @@ def test_two_nights_with_overrides_are_identical(sample, tmp_path, in_order):
         pd.testing.assert_frame_equal(*(in_order(getattr(night, name)) for night in nights.values()))
 
 
+def test_appends_are_identical(sample, usual, tmp_path, in_order):
+    rows = sample[:400].assign(id=sample.id[:400] + 5000, address=sample.address[:400].str.replace("室", "户"))
+    settings = {"previous": usual.path, "append": True, "id_column": "id"}
+    local = dedupe(rows, engine="local", **settings)
+    on_ray = dedupe(rows, engine="ray", partition_rows=1500, **settings)
+    assert on_ray.run["engine"] == "ray" and on_ray.run["all_rows"] == 2400
+    for name in TABLES:
+        pd.testing.assert_frame_equal(in_order(getattr(local, name)), in_order(getattr(on_ray, name)))
+
+
 def test_runs_with_names_points_scopes_and_synonyms_are_identical(sample, in_order):
     rows = sample[:900].assign(
         name=[

@@ -9,16 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx
+import pandas as pd
 import psutil
 import pytest
 
-from address_align import compare
+from address_align import compare, dedupe
 
 PAIR = {"addr1": "杭州市文三路369号翠柏花园", "addr2": "杭州西湖文三路翠柏花园小区"}
 
 
 @contextmanager
-def serving(align_command, folder, config):
+def serving(align_command, folder, config, lines_logged=0):
     (folder / "c.toml").write_text(f"serve_workers = 1\n{config}")
     command = [align_command, "serve", "--port", "0", "--config", folder / "c.toml"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
@@ -27,7 +28,8 @@ def serving(align_command, folder, config):
                 yield client, server
         finally:
             server.terminate()
-        assert (server.stdout.read(), server.wait()) == ("", 0)  # Nothing is logged, so no address is.
+        # No request is logged, so no address is.
+        assert (len(server.stdout.read().splitlines()), server.wait()) == (lines_logged, 0)
 
 
 @pytest.fixture(scope="module")
@@ -176,3 +178,34 @@ def test_a_port_in_use(align):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = align("serve", "--port", taken.getsockname()[1])
     assert done.returncode == 2 and "another --host or --port" in done.stderr
+
+
+def test_a_lookup_needs_a_result(client):
+    answer = client.post("/lookup", json={"address": PAIR["addr1"]})
+    assert answer.status_code == 404 and "--result" in answer.json()["detail"]
+
+
+@pytest.mark.parametrize("folders", [("", ""), ("2026-01-01", "2026-01-02")])
+def test_lookups_move_on_to_the_next_night_and_none_is_dropped(align_command, tmp_path, folders):
+    home, office = "杭州市文三路369号翠柏花园3栋501室", "南京市珠江路1号珠江大厦1203室"
+    monday, tuesday = (tmp_path / "nights" / name for name in folders)
+    home_id = dedupe(pd.DataFrame({"address": [home]}), output=monday).records.entity_id[0]
+    with serving(align_command, tmp_path, f'result = "{tmp_path}/nights"', lines_logged=1) as (client, _):
+
+        def look_up(address):
+            return client.post("/lookup", json={"address": address}).raise_for_status().json()
+
+        def ask_until_the_office_is_known():
+            for _ in range(5000):
+                assert look_up("杭州文三路369号3-501")["entity_id"] == home_id
+                if (answer := look_up(office))["entity_id"]:
+                    break
+            return answer
+
+        assert look_up(office)["entity_id"] is None
+        assert client.post("/lookup", json={"address": home, "within": ["a"]}).status_code == 422
+        with ThreadPoolExecutor(2) as pool:
+            asking = [pool.submit(ask_until_the_office_is_known) for _ in range(2)]
+            result = dedupe(pd.DataFrame({"address": [office]}), output=tuesday, previous=monday, append=True)
+        for answer in (each.result() for each in asking):
+            assert (answer["entity_id"], answer["canonical_address"]) == (result.records.entity_id[0], office)

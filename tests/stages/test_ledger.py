@@ -62,6 +62,14 @@ def test_the_oldest_id_survives_a_merge_and_the_other_comes_back_when_it_is_undo
     assert (nights.changes, nights.aliases) == ({(young, "split", old), (young, "revived", None)}, {})
 
 
+def test_an_undone_merge_gives_each_id_back_to_its_own_rows_however_few():
+    nights = Nights()
+    (old,) = nights.run("z")
+    _, young = nights.run("z", "aaa")
+    nights.run("zaaa")
+    assert nights.run("z", "aaa") == [old, young]
+
+
 def test_the_largest_part_of_a_split_keeps_the_id():
     nights = Nights()
     (whole,) = nights.run("abbb")

@@ -9,14 +9,16 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from address_align.errors import InputError
 from address_align.flows import single_rows
+from address_align.flows.append import append, check_append, needs_recount
 from address_align.flows.dedupe import dedupe
 from address_align.flows.engines import start_job
+from address_align.flows.indexing import is_stale
 from address_align.flows.job import Job
 from address_align.flows.link import link
 from address_align.flows.reading import Given
@@ -38,7 +40,7 @@ from address_align.store.schemas import FIRST_RECORD_COLUMNS, LINK_COLUMNS, with
 from address_align.store.state import Previous
 
 # Writes a result's tables into a folder, and returns what run.json says of them.
-Flow = Callable[[Job, Previous | None, Location], dict[str, Any]]
+Flow = Callable[[Job, Location], dict[str, Any]]
 _ROW_TABLES = {"run": ("records", len(RECORD_COLUMNS)), "link": ("links", len(LINK_COLUMNS))}
 
 
@@ -52,22 +54,25 @@ def _output(data: Any, settings: Settings) -> Location:
     return Location.of(scratch) / "result"
 
 
+class _Plan(NamedTuple):
+    flow: Flow
+    stored_rows: int = 0  # that it works on, beside its input
+
+
 def _build(
-    command: str, output: Location, settings: Settings, model: Model, given: Sequence[Given], flow: Flow
+    command: str, output: Location, settings: Settings, model: Model, given: Sequence[Given], plan: Callable[[], _Plan]
 ) -> None:
-    """A whole result folder."""
+    """A whole result folder. The `plan` is made under the output's lock, and before Ray starts."""
     sources = [table.source for table in given]
-    columns = given[0].columns
     row_table, added = _ROW_TABLES[command]
     check_size(settings.output_format, sources[0].rows, len(sources[0].schema) + added)
     started = time.perf_counter()
-    used = {"input": sources[0].name, "output": str(output), "address_column": columns.address, "id_column": columns.id}
-    used |= given[0].extras.as_settings()
+    used = {"input": sources[0].name, "output": str(output)} | given[0].as_settings(settings.column_prefix)
     inputs = [file for source in sources for file in source.files]
     with folder.building_result(output, command, inputs) as (work, fresh):
-        previous = Previous.find(output, settings) if command == "run" else None  # Under the lock, and before Ray.
-        with start_job(work, model, settings, sources) as job:
-            outcome = flow(job, previous, fresh)
+        flow, stored_rows = plan()
+        with start_job(work, model, settings, sources, stored_rows=stored_rows) as job:
+            outcome = flow(job, fresh)
             if settings.output_format:
                 write_copy(fresh / row_table, settings.output_format)
         run = {
@@ -99,10 +104,16 @@ def run_dedupe(data: Any, settings: Settings, tables: Tables = NO_TABLES) -> Loc
     # Contradictions are found before any work.
     Overrides.of(rulings, model.parser, settings.level)
 
-    def flow(job: Job, previous: Previous | None, fresh: Location) -> dict[str, Any]:
-        return dedupe(job, table, rulings, previous, fresh)
+    def plan() -> _Plan:
+        previous = Previous.find(output, settings)
+        if not (previous and settings.append):
+            return _Plan(lambda job, fresh: dedupe(job, table, rulings, previous, fresh))
+        check_append(previous, settings)
+        stale = is_stale(previous, model, settings)
+        stored_rows = previous.run["all_rows"] if stale or needs_recount(previous, source.rows) else 0
+        return _Plan(lambda job, fresh: append(job, table, rulings, previous, fresh, stale), stored_rows)
 
-    _build("run", output, settings, model, [table], flow)
+    _build("run", output, settings, model, [table], plan)
     return output
 
 
@@ -118,10 +129,10 @@ def run_link(data: Any, reference: Any, settings: Settings, tables: Tables = NO_
     table = Given(source, columns, ExtraColumns.find(source.schema, source.rows, settings))
     register = Given(known, known_columns, ExtraColumns.find(known.schema, known.rows, settings, of_reference=True))
 
-    def flow(job: Job, _: Previous | None, fresh: Location) -> dict[str, Any]:
-        return link(job, table, register, fresh)
+    def plan() -> _Plan:
+        return _Plan(lambda job, fresh: link(job, table, register, fresh))
 
-    _build("link", output, settings, load_model(settings, tables), [table, register], flow)
+    _build("link", output, settings, load_model(settings, tables), [table, register], plan)
     return output
 
 

@@ -8,11 +8,12 @@ import pyarrow as pa
 
 from address_align.flows.job import Job
 from address_align.flows.tables import Shared, Table, read_by, view
+from address_align.stages.history import once_each
 from address_align.stages.ids.ledger import ADDRESSES, BARE_ADDRESSES, IDS, KNOWN_MARKS, sort_ledger, without_extras
 from address_align.store import format_1
 from address_align.store.folder import STATE
 from address_align.store.parts import DamagedPart, StoredPart, hash_range, overlapping_ranges
-from address_align.store.state import LEDGER_TABLES, Previous, damaged_ledger
+from address_align.store.state import LEDGER_TABLES, Previous, State, damaged_ledger
 
 
 @dataclass(frozen=True)
@@ -48,29 +49,40 @@ class _Range:
             return self.schema.empty_table().select(columns)  # That work is done again.
 
 
-def _stored_table(job: Job, previous: Previous, name: str, schema: pa.Schema) -> Table:
-    files = previous.tables[name]
+def all_files(state: State, name: str, schema: pa.Schema) -> Table:
+    """A stored table with a partition for each of its files, so it is in no order that a stage could rely on."""
+    return Table(schema, state.files(name))
+
+
+def in_partitions(job: Job, state: State, name: str, schema: pa.Schema) -> Table:
+    """A stored table by its first column."""
+    is_ledger = name in LEDGER_TABLES
+    if state.additions.get(name):
+        files = Table(schema, [_Range([file], schema, 0, 1, is_ledger) for file in state.files(name)])
+        return job.run(once_each(schema), files.by(schema.names[0]))
+    stored = state.tables[name]
     parts = []
     for number in range(job.partitions):
-        own = [files[other] for other in overlapping_ranges(number, job.partitions, len(files))]
-        parts.append(_Range(own, schema, number, job.partitions, name in LEDGER_TABLES))
+        own = [stored[other] for other in overlapping_ranges(number, job.partitions, len(stored))]
+        parts.append(_Range(own, schema, number, job.partitions, is_ledger))
     return Table(schema, parts)
 
 
 def reusable(job: Job, previous: Previous | None, name: str, schema: pa.Schema, key: str) -> Table | Shared:
     """Earlier work, if the same code, settings and model made it. Otherwise no rows."""
-    if previous and previous.keys.get(name) == key:
-        return _stored_table(job, previous, name, schema)
+    if previous and previous.state.keys.get(name) == key:
+        return in_partitions(job, previous.state, name, schema)
     return Shared.empty(schema)
 
 
 def ledger_of(job: Job, previous: Previous) -> Ledger:
-    if previous.next_born is None:
+    state = previous.state
+    if state.next_born is None:
         return _migrated_ledger(job, previous)
-    ids = _stored_table(job, previous, "ids", IDS)
-    marks = _stored_table(job, previous, "marks", KNOWN_MARKS)
-    addresses = _stored_table(job, previous, "addresses", ADDRESSES)
-    return Ledger(ids, marks, addresses, previous.next_born)
+    ids = in_partitions(job, state, "ids", IDS)
+    marks = in_partitions(job, state, "marks", KNOWN_MARKS)
+    addresses = in_partitions(job, state, "addresses", ADDRESSES)
+    return Ledger(ids, marks, addresses, state.next_born)
 
 
 def _migrated_ledger(job: Job, previous: Previous) -> Ledger:
@@ -79,5 +91,5 @@ def _migrated_ledger(job: Job, previous: Previous) -> Ledger:
     ids = read_by(IDS, [partial(format_1.read_ids, state)])
     marks = read_by(KNOWN_MARKS, [partial(format_1.read_marks, state)])
     ids, marks, counts = job.run(sort_ledger, ids.by("id"), marks.by("mark"))
-    addresses = view(without_extras, _stored_table(job, previous, "addresses", BARE_ADDRESSES))
+    addresses = view(without_extras, in_partitions(job, previous.state, "addresses", BARE_ADDRESSES))
     return Ledger(ids, marks, addresses, counts.highest("next_born"))

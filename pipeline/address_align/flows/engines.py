@@ -44,10 +44,15 @@ def _job_on_ray(work: Workspace, model: Model, settings: Settings, rows: int, se
 
 @contextmanager
 def start_job(
-    work: Workspace, model: Model, settings: Settings, sources: Sequence[Source], searches: bool = True
+    work: Workspace,
+    model: Model,
+    settings: Settings,
+    sources: Sequence[Source],
+    searches: bool = True,
+    stored_rows: int = 0,
 ) -> Iterator[Job]:
-    """`searches` is false for a command that has no use for FAISS."""
-    rows = sum(source.rows for source in sources)
+    """`searches` is false for a command that has no use for FAISS. `stored_rows` are worked on beside the sources."""
+    rows = sum(source.rows for source in sources) + stored_rows
     try:
         if needs_ray(settings, rows):
             with _job_on_ray(work, model, settings, rows, searches) as job:

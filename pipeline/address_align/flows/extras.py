@@ -9,18 +9,22 @@ from address_align.stages.clustering.ruled_rows import for_rows, ruled_texts
 from address_align.stages.extras import list_sightings, settle_extras, widespread_values
 
 
-def settled(job: Job, counted: Table, texts: Table) -> tuple[Table, list[str]]:
-    """The TEXTS once the table's chains and default points are known, and a warning about those points."""
-    with job.stage("extras", steps=2) as counts:
+def count_values(job: Job, counted: Table, texts: Table) -> tuple[Table, list[str]]:
+    """The table's chains and default points, and a warning about those points."""
+    with job.stage("extras", steps=1) as counts:
         widespread, totals = job.run(widespread_values, view(list_sightings, counted, texts).by("value"))
-        texts = job.run(settle_extras, texts, job.share(widespread.collect()))
         counts |= totals.totals()
     if not totals["default_points"]:
-        return texts, []
-    return texts, [
+        return widespread, []
+    return widespread, [
         f"{totals['default_points']:,} of the points stand beside many unlike addresses, as a geocoder's default does. "
         "They count as unknown."
     ]
+
+
+def settled(job: Job, texts: Table, widespread: Table) -> Table:
+    """The TEXTS once those values are known."""
+    return job.run(settle_extras, texts, job.share(widespread.collect()))
 
 
 def overrides_for_rows(job: Job, overrides: Overrides, raw_texts: Table, texts: Table) -> Overrides:

@@ -33,7 +33,6 @@ class Entities(NamedTuple):
 
     table: Table  # by component
     marks: Table  # by component
-    addresses: Table  # by text
     components: Shared
     counts: Counts
 
@@ -42,7 +41,10 @@ class Identified(NamedTuple):
     row_ids: Table
     changes: Table
     change_counts: dict[str, int]
-    ledger: Ledger  # for the next run
+    # The ledger for the next run.
+    ids: Table  # by id
+    marks: Table  # by mark
+    next_born: int
 
 
 def recall(job: Job, ledger: Ledger, raw_texts: Table) -> Recalled:
@@ -62,18 +64,23 @@ def first_ids(job: Job, entities: Entities) -> Identified:
     """Without a ledger, no row needs to move."""
     nothing = [Shared.empty(schema) for schema in (ANCHORED_LOOKALIKES, IDS, KNOWN_MARKS)]
     inputs: list[Input] = [view(without_ledger, entities.table), entities.marks, *nothing]
-    return _carry(job, inputs, entities.addresses, born=0)
+    return _carry(job, inputs, born=0)
 
 
-def carried_ids(job: Job, entities: Entities, ledger: Ledger, lookalikes: Table, absent_marks: Table) -> Identified:
-    """Bring each entity together with the families whose ids it could take, and then let it choose."""
+def carried_ids(
+    job: Job, entities: Entities, ledger: Ledger, lookalikes: Table, absent_marks: Table, all_ids: Table | None = None
+) -> Identified:
+    """Bring each entity together with the families whose ids it could take, and then let it choose.
+
+    An append's `ledger` has only some families. `all_ids` then says which ids are taken.
+    """
     components = entities.components
     anchored, lookalikes, links = job.run(
         anchor_entities,
         entities.table,
         entities.marks,
         lookalikes.by("place_hash", components),
-        ledger.ids.by("id", components),  # An id that equals an entity's hash then meets that entity.
+        (all_ids or ledger.ids).by("id", components),  # An id that equals an entity's hash then meets that entity.
     )
     linked_families = job.share(connected(links.collect()))
     inputs: list[Input] = [
@@ -83,11 +90,10 @@ def carried_ids(job: Job, entities: Entities, ledger: Ledger, lookalikes: Table,
         ledger.ids.by("family", linked_families),
         absent_marks.by("family", linked_families),
     ]
-    return _carry(job, inputs, entities.addresses, born=ledger.next_born)
+    return _carry(job, inputs, born=ledger.next_born)
 
 
-def _carry(job: Job, inputs: list[Input], addresses: Table, born: int) -> Identified:
+def _carry(job: Job, inputs: list[Input], born: int) -> Identified:
     row_ids, ids, marks, changes, change_counts = job.run(partial(carry_ids, born=born), *inputs)
     ids, marks, counts = job.run(sort_ledger, ids.by("id"), marks.by("mark"))
-    ledger = Ledger(ids, marks, addresses, counts.highest("next_born"))
-    return Identified(row_ids, changes, change_counts.totals(), ledger)
+    return Identified(row_ids, changes, change_counts.totals(), ids, marks, counts.highest("next_born"))

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from address_align.flows.extras import settled
+from address_align.flows.extras import count_values, settled
 from address_align.flows.job import Job
 from address_align.flows.reading import Given, Rows, parser_for, read, tagger_actors, texts_of
 from address_align.flows.searching import count_widespread, find_pairs, score_pairs
@@ -51,7 +51,8 @@ def link(job: Job, table: Given, reference: Given, result: Location) -> dict[str
     counted = view(given_texts, raw_texts, known_texts)
     warnings += rows.warnings + known.warnings
     if table.extras.are_weighed or reference.extras.are_weighed:
-        texts, point_warnings = settled(job, counted, texts)
+        values, point_warnings = count_values(job, counted, texts)
+        texts = settled(job, texts, values)
         warnings += point_warnings
 
     with job.stage("register", steps=2) as counts:
@@ -64,8 +65,8 @@ def link(job: Job, table: Given, reference: Given, result: Location) -> dict[str
         counts["rows"] = known.source.rows
 
     widespread = job.share(count_widespread(job, counted, texts).collect())
-    blocked = find_pairs(job, searchers, texts, widespread, by_tails=accept_related)
-    scored, _ = score_pairs(job, blocked.candidates, Shared.empty(MEMORY))
+    candidates = find_pairs(job, searchers, texts, widespread, by_tails=accept_related)
+    scored, _ = score_pairs(job, candidates, Shared.empty(MEMORY))
 
     with job.stage("choose", steps=7) as counts:
         matches = equal + _unrivalled(job, scored, texts, widespread)

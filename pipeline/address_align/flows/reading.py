@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from address_align.fingerprints import code_fingerprint, fingerprint
 from address_align.flows.job import Job
@@ -24,6 +24,11 @@ class Given(NamedTuple):
     source: Source
     columns: AddressColumns
     extras: ExtraColumns
+
+    def as_settings(self, prefix: str) -> dict[str, Any]:
+        """The columns as the table spells them."""
+        found = {"address_column": self.columns.address, "id_column": self.columns.id, "column_prefix": prefix}
+        return found | self.extras.as_settings()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The middle steps of `align run` and `align link`: counting terms, finding candidate pairs, and scoring them."""
 
 from functools import partial
-from typing import NamedTuple
 
 from address_align.fingerprints import code_fingerprint, fingerprint
 from address_align.flows.job import Job
@@ -14,12 +13,6 @@ from address_align.stages.score import score
 from address_align.stages.terms import count_terms, list_terms
 
 
-class Blocked(NamedTuple):
-    candidates: Table
-    shard_index: Table  # by shard
-    crowded_homes: Table  # by home
-
-
 def count_widespread(job: Job, counted: Table, texts: Table) -> Table:
     """The WIDESPREAD_TERMS among the `counted` texts. Both inputs are by text."""
     with job.stage("terms", steps=1) as counts:
@@ -28,19 +21,22 @@ def count_widespread(job: Job, counted: Table, texts: Table) -> Table:
     return widespread
 
 
-def find_pairs(job: Job, searchers: Table, texts: Table, widespread: Shared, by_tails: bool = False) -> Blocked:
-    """`searchers` and `texts` are by text."""
+def find_pairs(
+    job: Job, searchers: Table, texts: Table, widespread: Shared, by_tails: bool = False, all_search: bool = True
+) -> Table:
+    """The CANDIDATES. `searchers` and `texts` are by text. In an append, not all places search."""
     with job.stage("block", steps=3) as counts:
         crowded = job.run(crowded_homes, view(count_homes, searchers, texts).by("home"))
         all_crowded = job.share(crowded.collect())
         shards, totals = job.run(shards_of_strays, searchers, texts, all_crowded)
         with_strays = job.share(shard_filter(shards.each(), totals["stray_shards"]))
-        routed = view(partial(route, by_tails=by_tails), searchers, texts, all_crowded, with_strays, widespread)
+        routing = partial(route, by_tails=by_tails, all_search=all_search)
+        routed = view(routing, searchers, texts, all_crowded, with_strays, widespread)
 
         search = partial(block, search=Search(job.settings.blocker, job.settings.neighbours), screen=job.screen)
-        candidates, index, totals = job.run(search, routed.by("shard"), tool=job.faiss_gpu())
+        candidates, totals = job.run(search, routed.by("shard"), tool=job.faiss_gpu())
         counts |= totals.totals()
-    return Blocked(candidates, index, crowded)
+    return candidates
 
 
 def score_pairs(job: Job, candidates: Table, earlier_scores: Table | Shared) -> tuple[Table, Table]:

@@ -66,6 +66,20 @@ def load_model(settings: Settings, tables: Tables = NO_TABLES) -> Model:
     return replace(model, synonyms=synonyms_of(settings, tables, model.parser))
 
 
+def as_table(data: Any) -> Any:
+    """A list or Series of addresses becomes a DataFrame. Anything else stays as it is."""
+    is_column = isinstance(data, list | tuple | pd.Series)
+    return pd.Series(data, dtype=object).to_frame("address") if is_column else data
+
+
+def with_columns_of(data: Any, table: pa.Table, added: list[str]) -> pd.DataFrame:
+    """`table` is `data` with some columns `added`. A DataFrame keeps its own index and dtypes."""
+    if not isinstance(data, pd.DataFrame):
+        return table.to_pandas()
+    columns = table.select(added).replace_schema_metadata().to_pandas()
+    return data.assign(**{name: columns[name].array for name in added})
+
+
 def open_source(data: Any, settings: Settings) -> Source:
     if data is None:
         raise InputError("No input was given. Pass --input, or set input in the config.")

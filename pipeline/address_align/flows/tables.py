@@ -7,9 +7,10 @@
 The driver holds only how to read each partition, never its rows.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -126,6 +127,15 @@ def view(stage: Stage, first: Table, *others: Table | Shared) -> Table:
     (schema,) = declaration_of(stage).writes
     inputs = [[table.part(number) for table in (first, *others)] for number in range(len(first.parts))]
     return Table(schema, [partial(_computed, stage, own) for own in inputs])
+
+
+def no_rows(schema: pa.Schema) -> Table:
+    return Table(schema, [partial(_no_rows, schema)])
+
+
+def files_of(tables: Mapping[str, Table]) -> dict[str, list[StoredPart]]:
+    """For tables that steps have written."""
+    return {name: cast(list[StoredPart], list(table.parts)) for name, table in tables.items()}
 
 
 def _selected(read: Callable[[], pa.Table], columns: list[str]) -> pa.Table:

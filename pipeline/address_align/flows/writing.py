@@ -1,16 +1,16 @@
 """How the partitions of a result's tables are saved, and the last steps of `align run`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import pyarrow as pa
 
-from address_align.flows.identifying import Identified
-from address_align.flows.job import Job
+from address_align.flows.job import Counts, Job
 from address_align.flows.reading import Rows
-from address_align.flows.tables import Table, view
+from address_align.flows.steps import Save
+from address_align.flows.tables import Shuffled, Table, view
 from address_align.inputs.source import Chunk, side_by_side
-from address_align.location import Location
+from address_align.location import Location, files_in
 from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.evidence import first_sides, notable_pairs, second_sides
 from address_align.stages.suggest import names_on_streets, names_side_by_side, suggestions, supported_pairs
@@ -20,10 +20,18 @@ from address_align.store.folder import SUGGESTED, write_part
 from address_align.store.schemas import added_to_records, with_added
 
 
-def _save(folders: Sequence[Location], partition: int, tables: Sequence[pa.Table], counts: dict[str, int]) -> Receipt:
+def _save(
+    folders: Sequence[Location], partition: int, tables: Sequence[pa.Table], counts: dict[str, int], first: int = 0
+) -> Receipt:
     for folder, table in zip(folders, tables, strict=True):
-        write_part(folder, partition, [table], table.schema)
+        write_part(folder, first + partition, [table], table.schema)
     return Receipt(partition, [], counts)
+
+
+def save_after(folder: Location) -> Callable[[int], Save]:
+    """For more files in a table that has some."""
+    save = partial(_save, [folder], first=len(files_in(folder)))
+    return lambda _: save
 
 
 def save_rows(chunk: Chunk, added: pa.Table, schema: pa.Schema, folder: Location) -> None:
@@ -63,8 +71,8 @@ def write_records(job: Job, rows: Rows, marked: Table, shown: Table, row_ids: Ta
 
 def write_pairs(
     job: Job, scored: Table, refused: Table, spellings: Table, row_ids: Table, overrides: Overrides, result: Location
-) -> int:
-    """Returns how many overrides have both their addresses in the input."""
+) -> Counts:
+    """Returns the counts of `second_sides`."""
     pairs, place_ids = job.run(
         partial(first_sides, overrides=overrides),
         view(notable_pairs, scored).by("place_a"),
@@ -73,7 +81,7 @@ def write_pairs(
         spellings,
     )
     save = partial(_save, [(result / "pairs").make_folder()])
-    return job.write(second_sides, pairs.by("place_b"), place_ids, save=lambda _: save)["overrides_in_input"]
+    return job.write(second_sides, pairs.by("place_b"), place_ids, save=lambda _: save)
 
 
 def write_suggestions(job: Job, leaders: Table, texts: Table, result: Location) -> int:
@@ -84,7 +92,8 @@ def write_suggestions(job: Job, leaders: Table, texts: Table, result: Location) 
     return len(suggested)
 
 
-def write_changes(job: Job, identified: Identified, result: Location) -> None:
+def write_changes(job: Job, changes: Table, ids: Table, result: Location) -> None:
     """And `aliases`."""
     save = partial(_save, [(result / name).make_folder() for name in ("changes", "aliases")])
-    job.write(changes_and_aliases, identified.changes, identified.ledger.ids, save=lambda _: save)
+    beside_ids = changes if len(changes.parts) == len(ids.parts) else Shuffled(changes, "id", count=len(ids.parts))
+    job.write(changes_and_aliases, beside_ids, ids, save=lambda _: save)

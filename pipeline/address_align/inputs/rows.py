@@ -11,7 +11,7 @@ from address_align.errors import InputError
 from address_align.inputs.columns import AddressColumns, as_text
 from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.source import Chunk, Source
-from address_align.matching.extras import salts
+from address_align.matching.extras import hashes_of_texts
 
 _ID_PREFIX = "\0id\0"  # so that an id never has the hash of an address
 _ROUNDED_BY_EXCEL = re.compile(r"\d\.\d+E\+\d+|\d{15}0{1,5}")
@@ -33,7 +33,7 @@ def read_rows(chunk: Chunk, columns: AddressColumns, extra_columns: ExtraColumns
     table = pa.concat_tables(chunk.read(list(dict.fromkeys(columns.names + extra_columns.names))))
     texts = columns.addresses(table)
     extras = extra_columns.read(table)
-    text_hashes = digests(texts) + salts(extras)
+    text_hashes = hashes_of_texts(texts, extras)
     nulls = [table[name].is_null().to_numpy() for name in columns.address]
     if columns.id is None:
         ids = pa.nulls(len(table), pa.large_string())

@@ -60,9 +60,9 @@ def point_salts(table: pa.Table) -> np.ndarray:
     return np.where(has_point(table), mix(*bits), 0)
 
 
-def salts(table: pa.Table) -> np.ndarray:
-    """Of all the EXTRAS together."""
-    return name_salts(table["row_name"]) + point_salts(table) + table["scope"].to_numpy()
+def hashes_of_texts(addresses: Column, extras: pa.Table) -> np.ndarray:
+    """Of addresses as typed, with their EXTRAS."""
+    return digests(addresses) + name_salts(extras["row_name"]) + point_salts(extras) + extras["scope"].to_numpy()
 
 
 def read_names(typed: Column, cities: Column, synonyms: Synonyms) -> pa.Array:

@@ -53,13 +53,14 @@ function drawColumns(selector, columns) {
 
 function drawSummary() {
   const { settings, statuses, stages } = run, apart = run.rows - statuses.ok;
-  const duplicates = (100 * (run.rows - run.entities)) / Math.max(run.rows, 1);
-  $("#headline").append(`${number(run.rows)} rows are ${number(run.entities)} entities; ${duplicates.toFixed(1)}% are duplicates`);
+  const rows = run.all_rows ?? run.rows;
+  const duplicates = (100 * (rows - run.entities)) / Math.max(rows, 1);
+  $("#headline").append(`${number(rows)} rows are ${number(run.entities)} entities; ${duplicates.toFixed(1)}% are duplicates`);
   $("#about").append(`${settings.input} · ${settings.level} level · threshold ${settings.threshold} · ${run.finished_at.slice(0, 16).replace("T", " ")} UTC`);
   $("#warnings").append(...(run.warnings ?? []).map((warning) => element("p", {}, `Warning: ${warning}`)));
   drawBars("#funnel", [
-    ["rows", run.rows],
-    ["after equal addresses are joined", stages.collapse.distinct_places],
+    ["rows", rows],
+    settings.append ? ["rows of this run", run.rows] : ["after equal addresses are joined", stages.collapse.distinct_places],
     ["entities, after rules and model", run.entities],
     ["vague rows", statuses.vague],
     ["empty rows", statuses.empty],

@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from address_align.parsing.schema import MAX_LENGTH
 from address_align.serving.batching import Batcher
+from address_align.serving.lookups import Lookups, Query
 from address_align.serving.workers import Unavailable, Verdict
 
 MOST_PAIRS = 1000
@@ -26,6 +27,14 @@ class _Pair(BaseModel):
 
 class _Pairs(BaseModel):
     pairs: Annotated[list[_Pair], Field(max_length=MOST_PAIRS, fail_fast=True)]
+
+
+class _Lookup(BaseModel):
+    address: Annotated[str, Field(max_length=MAX_LENGTH)]
+    name: Annotated[str | None, Field(max_length=MAX_LENGTH)] = None
+    longitude: Annotated[float | None, Field(ge=-180, le=180)] = None
+    latitude: Annotated[float | None, Field(ge=-90, le=90)] = None
+    within: list[str | int] = []
 
 
 def _check_size(size: int) -> None:
@@ -49,11 +58,18 @@ async def _read(request: Request, kind: type[Body]) -> Body:
         raise HTTPException(422, "; ".join(problems)) from None
 
 
-def create_app(batcher: Batcher) -> FastAPI:
+def create_app(batcher: Batcher, lookups: Lookups | None = None) -> FastAPI:
     model, settings, metrics = batcher.model, batcher.settings, batcher.metrics
     answered = metrics.requests.labels("200")
     # The pages of docs would load scripts from elsewhere, and telemetry could carry requests there.
     app = FastAPI(openapi_url=None, telemetry=_NO_TELEMETRY)
+
+    def milliseconds_since(started: float) -> float:
+        """It also counts the request as answered."""
+        seconds = time.perf_counter() - started
+        answered.inc()
+        metrics.seconds.observe(seconds)
+        return round(seconds * 1000, 2)
 
     async def score(pairs: list[_Pair]) -> tuple[list[Verdict], float]:
         started = time.perf_counter()
@@ -61,9 +77,7 @@ def create_app(batcher: Batcher) -> FastAPI:
             verdicts = await batcher.score([(pair.addr1, pair.addr2) for pair in pairs])
         except Unavailable as error:
             raise HTTPException(503, str(error), {"Retry-After": "1"}) from None
-        answered.inc()
-        metrics.seconds.observe(seconds := time.perf_counter() - started)
-        return verdicts, round(seconds * 1000, 2)
+        return verdicts, milliseconds_since(started)
 
     async def one(request: Request) -> Response:
         (result,), time_ms = await score([await _read(request, _Pair)])
@@ -73,13 +87,31 @@ def create_app(batcher: Batcher) -> FastAPI:
         results, time_ms = await score((await _read(request, _Pairs)).pairs)
         return JSONResponse({"results": results, "time_ms": time_ms})
 
+    async def look_up(request: Request) -> Response:
+        if lookups is None:
+            raise HTTPException(404, "This server has no result to look in. Start it with --result.")
+        asked = await _read(request, _Lookup)
+        scopes = lookups.register.extra_columns.within
+        if len(asked.within) != len(scopes):
+            raise HTTPException(422, f"within: this result needs a value for each of these columns: {list(scopes)}")
+        started = time.perf_counter()
+        query = Query(asked.address, asked.name, asked.longitude, asked.latitude, tuple(map(str, asked.within)))
+        try:
+            answer = await lookups.answer(query)
+        except Unavailable as error:
+            raise HTTPException(503, str(error), {"Retry-After": "1"}) from None
+        return JSONResponse(answer | {"time_ms": milliseconds_since(started)})
+
     # As plain routes, these skip FastAPI's solving of dependencies.
     app.add_route("/similarity", one, ["POST"])
     app.add_route("/similarity/batch", many, ["POST"])
+    app.add_route("/lookup", look_up, ["POST"])
 
     @app.get("/health")
     async def health() -> dict[str, str | float]:
-        return {"status": "ok", "model": model.fingerprint, "level": settings.level, "threshold": settings.threshold}
+        result = {"result_finished_at": lookups.register.result.run["finished_at"]} if lookups else {}
+        decision = {"model": model.fingerprint, "level": settings.level, "threshold": settings.threshold}
+        return {"status": "ok", **decision, **result}
 
     @app.get("/metrics")
     async def report_metrics() -> Response:

@@ -4,6 +4,7 @@ import gc
 import signal
 import socket
 import sys
+from contextlib import nullcontext
 
 import uvicorn
 
@@ -12,6 +13,7 @@ from address_align.flows.sources import load_model
 from address_align.matching.session import ONE_CORE, open_session
 from address_align.serving.app import create_app
 from address_align.serving.batching import Batcher
+from address_align.serving.lookups import Lookups
 from address_align.serving.metrics import Metrics
 from address_align.settings import Settings
 
@@ -19,9 +21,9 @@ _GRACE_SECONDS = 20
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, batcher: Batcher, url: str) -> None:
+    def __init__(self, batcher: Batcher, lookups: Lookups | None, url: str) -> None:
         config = uvicorn.Config(
-            create_app(batcher),
+            create_app(batcher, lookups),
             lifespan="off",
             log_level="warning",
             access_log=False,  # It would hold whatever a client puts in a URL.
@@ -30,10 +32,13 @@ class _Server(uvicorn.Server):
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         super().__init__(config)
-        self.batcher, self.url = batcher, url
+        self.batcher = batcher
+        self.lookups = lookups
+        self.url = url
 
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
-        async with self.batcher.running():  # As the app's lifespan, its failure would be logged as a traceback.
+        # As the app's lifespan, a failure would be logged as a traceback.
+        async with self.batcher.running(), self.lookups.running() if self.lookups else nullcontext():
             gc.freeze()
             gc.set_threshold(50_000)  # By default, the requests in flight would set off a collection again and again.
             if not self.should_exit:
@@ -58,8 +63,10 @@ def _listen(host: str, port: int) -> socket.socket:
 def serve(settings: Settings) -> None:
     model = load_model(settings)
     open_session(model.graph, ONE_CORE)  # A graph that does not load is refused here, not in each worker.
+    lookups = Lookups(settings.result, settings.model) if settings.result else None
     listener = _listen(settings.host, settings.port)
-    server = _Server(Batcher(model, settings, Metrics()), f"http://{settings.host}:{listener.getsockname()[1]}")
+    url = f"http://{settings.host}:{listener.getsockname()[1]}"
+    server = _Server(Batcher(model, settings, Metrics()), lookups, url)
     for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn listens for them only once the workers have started.
         signal.signal(number, server.handle_exit)
     server.run([listener])

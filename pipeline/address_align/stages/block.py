@@ -10,7 +10,7 @@ from address_align.stages.blocking.candidates import Search
 from address_align.stages.blocking.pairs import screened_pairs
 from address_align.stages.relational import with_columns
 from address_align.stages.route import ROUTED
-from address_align.stages.stage import COUNTS, HASH, counts, extended, part_of, stage
+from address_align.stages.stage import COUNTS, HASH, counts, extended, stage
 
 PAIRS = pa.schema(
     {
@@ -37,14 +37,11 @@ MODEL_INPUTS = {
     "evidence": pa.list_(pa.uint8()),
 }
 CANDIDATES = extended(PAIRS, **MODEL_INPUTS, input_hash=HASH)  # The hash is equal where the model's inputs are.
-# Which texts each shard holds. A result keeps it, so that a new address can be searched in its own shards alone.
-SHARD_INDEX = part_of(ROUTED, ["shard", "block_key", "text_hash"])
 
 
-@stage(reads=[ROUTED], writes=[CANDIDATES, SHARD_INDEX, COUNTS])
+@stage(reads=[ROUTED], writes=[CANDIDATES, COUNTS])
 def block(routed: pa.Table, *, search: Search, screen: Screen, gpu: Any = None) -> tuple[pa.Table, ...]:
     """By shard."""
     pairs = screened_pairs(routed, search, screen, gpu)
     pairs = with_columns(pairs, input_hash=input_hashes(pairs))
-    index = routed.select(SHARD_INDEX.names).filter(~routed["one_way"].to_numpy())
-    return pairs, index, counts(candidate_pairs=len(pairs))
+    return pairs, counts(candidate_pairs=len(pairs))

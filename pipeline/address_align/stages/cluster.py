@@ -67,14 +67,14 @@ def members_of_components(leaders: pa.Table, texts: pa.Table, components: pa.Tab
     return with_spread(join(leaders.filter(is_linked), texts, "text_hash"), widespread)
 
 
-@stage(reads=[MEMBERS, EDGES], writes=[LINKED_PLACES, REFUSED, COUNTS])
+@stage(reads=[MEMBERS, EDGES, EDGES], writes=[LINKED_PLACES, REFUSED, COUNTS])
 def cluster(
-    members: pa.Table, edges: pa.Table, *, overrides: Overrides, screen: Screen, scorer: Scorer
+    members: pa.Table, edges: pa.Table, settled: pa.Table, *, overrides: Overrides, screen: Screen, scorer: Scorer
 ) -> tuple[pa.Table, ...]:
-    """By component. It is cut into entities where a `same` pair may not be followed."""
+    """By component. It is cut into entities where a `same` pair may not be followed. A `settled` edge always is."""
     members = members.sort_by("place_hash")
     places = members["place_hash"]
-    graph = Graph.of(places, edges, overrides, scorer.threshold)
+    graph = Graph.of(places, edges, settled, overrides, scorer.threshold)
     outcomes = graph.resolve(nodes_of(members, screen, scorer), scorer.threshold)
 
     is_same = graph.score >= scorer.threshold

@@ -14,6 +14,7 @@ PLACES = pa.schema(
         "place_hash": HASH,
         "rows": pa.int64(),
         "is_known": pa.bool_(),  # An earlier run saw one of its marks.
+        "was_present": pa.bool_(),  # The previous run had one of them.
         # The rest is about its leader.
         "text_hash": HASH,
         "can_match": pa.bool_(),
@@ -40,6 +41,7 @@ def collapse(marks: pa.Table) -> tuple[pa.Table, ...]:
         marks,
         rows=of_place.sum(marks["rows"]),
         is_known=of_place.any(marks["origin"].is_valid()),
+        was_present=of_place.any(marks["was_present"].fill_null(False)),
         spelling_rows=of_spelling.sum(marks["rows"]),
         canonical_row_key=of_spelling.min(marks["least_row_key"]),
     )

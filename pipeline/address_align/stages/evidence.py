@@ -19,7 +19,7 @@ from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended
 from address_align.stages.write import entity_ids, or_null
 
 NEAR_MISS = 0.1  # The model's pairs below this score are left out.
-_OVERRIDE = "override"
+OVERRIDE = "override"
 _NO_DISTANCE = pa.scalar(None, pa.float64())
 _NO_WORDS = pa.scalar(None, pa.string())
 
@@ -101,7 +101,7 @@ def first_sides(
 ) -> tuple[pa.Table, ...]:
     """By the first place. An override that names no place of this partition drops out here."""
     place_ids = distinct_rows(place_ids, ["place_hash"])
-    kinds = [_scored_pairs(scored, refused), _equal_pairs(spellings), _certain(overrides.pairs, _OVERRIDE)]
+    kinds = [_scored_pairs(scored, refused), _equal_pairs(spellings), _certain(overrides.pairs, OVERRIDE)]
     pairs = pa.concat_tables(conformed(kind, _PAIRS) for kind in kinds)
     return join(pairs, place_ids.rename_columns(["place_a", "id_a"]), "place_a"), place_ids
 
@@ -118,4 +118,6 @@ def second_sides(pairs: pa.Table, place_ids: pa.Table) -> tuple[pa.Table, ...]:
         name_a=or_null(pairs["name_a"]),
         name_b=or_null(pairs["name_b"]),
     )
-    return rows, counts(overrides_in_input=pc.equal(pairs["decided_by"], _OVERRIDE).to_numpy().sum())
+    ruled = pairs.filter(pc.field("decided_by") == OVERRIDE)
+    not_met = ruled.filter((pc.field("relation") != "same") & (pc.field("id_a") == pc.field("id_b")))
+    return rows, counts(overrides_in_input=len(ruled), overrides_not_met=len(not_met))

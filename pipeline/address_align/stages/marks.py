@@ -15,16 +15,18 @@ from address_align.stages.read import OCCURRENCES, ROWS
 from address_align.stages.relational import Groups, distinct_rows, join, with_columns
 from address_align.stages.stage import COUNTS, HASH, counts, extended, part_of, stage
 
-_FACTS = part_of(
+FACTS = part_of(
     TEXTS, ["text_hash", "address", "spelling", "detail", "length", "status", "granularity", "can_match", "row_name"]
 )
-TEXTS_IN_CHUNKS = extended(_FACTS, key=HASH, chunk=pa.int32(), copy_hash=HASH, earlier_rows=pa.int64())
-MARKED_ROWS = pa.schema({"chunk": pa.int32(), "row_key": HASH, "mark": HASH, "text_hash": HASH})  # in their order
+TEXTS_IN_CHUNKS = extended(FACTS, key=HASH, chunk=pa.int32(), copy_hash=HASH, earlier_rows=pa.int64())
+# In their order. A result keeps them. `batch` is 0 for the rows of a full run, and counts the appends after it.
+STORED_ROWS = pa.schema({"row_key": HASH, "mark": HASH, "text_hash": HASH, "batch": pa.int32()})
+MARKED_ROWS = extended(STORED_ROWS, chunk=pa.int32())
 # What the previous run's ledger says of a mark. All three are null for a mark that it does not know.
 HISTORY = {"origin": HASH, "family": HASH, "was_present": pa.bool_()}
 # A row for each mark in each chunk.
 MARKS = extended(
-    _FACTS,
+    FACTS,
     chunk=pa.int32(),
     mark=HASH,
     place_hash=HASH,
@@ -35,7 +37,7 @@ MARKS = extended(
 )
 
 
-@stage(reads=[OCCURRENCES, [*_FACTS.names, "key"]], writes=[TEXTS_IN_CHUNKS])
+@stage(reads=[OCCURRENCES, [*FACTS.names, "key"]], writes=[TEXTS_IN_CHUNKS])
 def texts_in_chunks(occurrences: pa.Table, texts: pa.Table) -> pa.Table:
     """By text."""
     return join(occurrences, texts, "text_hash")
@@ -52,27 +54,35 @@ def _row_keys(rows: pa.Table) -> np.ndarray:
     return mix(copies, rows["earlier_rows"].to_numpy() + earlier_in_chunk)
 
 
-@stage(reads=[TEXTS_IN_CHUNKS, ROWS], writes=[MARKED_ROWS, MARKS, COUNTS])
-def mark_rows(texts: pa.Table, rows: pa.Table, *, overrides: Overrides, merge_vague: bool) -> tuple[pa.Table, ...]:
-    """By chunk. A row that may not merge is a place by itself."""
-    rows = join(rows, texts, "copy_hash")  # Each row gets what is known of its text.
-    status = rows["status"].to_numpy()
-    text_hashes = rows["text_hash"].to_numpy()
-    row_keys = _row_keys(rows)
-    can_match = rows["can_match"].to_numpy()
-    marks = np.where(can_match, text_hashes, row_keys)
-
-    may_merge = can_match | ((status == VAGUE) & merge_vague)
+def marks_of(rows: pa.Table, overrides: Overrides, merge_vague: bool) -> pa.Table:
+    """The MARKS of rows that have their text's facts, a `mark` and a `row_key`. One that may not merge is a place."""
+    may_merge = rows["can_match"].to_numpy() | ((rows["status"].to_numpy() == VAGUE) & merge_vague)
     keys, may_merge = overrides.applied(rows["spelling"].to_numpy(), rows["key"].to_numpy(), may_merge)
-    place_hashes = np.where(may_merge, keys, marks)
-    rows = with_columns(rows, row_key=row_keys, mark=marks, place_hash=place_hashes)
-
     of_mark = Groups(rows, "mark")
     no_history = {name: pa.scalar(None, kind) for name, kind in HISTORY.items()}  # `recall_marks` fills it in.
-    marked = with_columns(
-        rows, may_merge=may_merge, rows=of_mark.size(), least_row_key=of_mark.min(row_keys), **no_history
+    marks = with_columns(
+        rows,
+        place_hash=np.where(may_merge, keys, rows["mark"].to_numpy()),
+        may_merge=may_merge,
+        rows=of_mark.size(),
+        least_row_key=of_mark.min(rows["row_key"]),
+        **no_history,
     )
+    return distinct_rows(marks, ["mark"])
 
+
+@stage(reads=[TEXTS_IN_CHUNKS, ROWS], writes=[MARKED_ROWS, MARKS, COUNTS])
+def mark_rows(
+    texts: pa.Table, rows: pa.Table, *, overrides: Overrides, merge_vague: bool, batch: int
+) -> tuple[pa.Table, ...]:
+    """By chunk."""
+    rows = join(rows, texts, "copy_hash")  # Each row gets what is known of its text.
+    text_hashes = rows["text_hash"].to_numpy()
+    row_keys = _row_keys(rows)
+    marks = np.where(rows["can_match"].to_numpy(), text_hashes, row_keys)
+    rows = with_columns(rows, row_key=row_keys, mark=marks, batch=batch)
+
+    status = rows["status"].to_numpy()
     by_status = {f"status_{name}": (status == code).sum() for code, name in enumerate(STATUSES)}
     input_sum = mix(row_keys, text_hashes).sum()  # for the input's fingerprint, which the order of rows does not change
-    return rows, distinct_rows(marked, ["mark"]), counts(input_sum=input_sum, **by_status)
+    return rows, marks_of(rows, overrides, merge_vague), counts(input_sum=input_sum, **by_status)

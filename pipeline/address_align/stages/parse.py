@@ -94,11 +94,17 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+@stage(reads=[ADDRESSES], writes=[RAW_TEXTS])
+def as_typed(addresses: pa.Table) -> pa.Table:
+    """The ledger has only the cleaned words of a text, and they must serve."""
+    return addresses.rename_columns(RAW_TEXTS.names)
+
+
 @stage(reads=[RAW_TEXTS, ["text_hash"], ADDRESSES], writes=[RAW_TEXTS])
 def with_vacant_texts(texts: pa.Table, vacant: pa.Table, earlier: pa.Table) -> pa.Table:
     """By text. No row has the address of a vacant id, so it is taken from the ledger."""
     kept = earlier.filter(is_in(earlier["text_hash"], vacant["text_hash"]))
-    return pa.concat_tables([texts, kept.rename_columns(RAW_TEXTS.names).cast(RAW_TEXTS)])
+    return pa.concat_tables([texts, as_typed(kept)])
 
 
 @stage(reads=[RAW_TEXTS, TEXTS], writes=[TEXTS, ADDRESSES, COUNTS])

@@ -159,13 +159,13 @@ def _copies_at_home(homes: pa.Table) -> pa.Table:
     return with_columns(homes, shard=homes["home"], is_follower=False)
 
 
-def _copies_in_term_shards(homes: pa.Table, with_strays: pa.Table) -> pa.Table:
+def _copies_in_term_shards(homes: pa.Table, with_strays: pa.Table, all_search: bool) -> pa.Table:
     copies = _in_term_shards(homes)
     copies = copies.filter(_may_have_strays(copies["shard"], with_strays))
     is_follower = ~copies["is_stray"].to_numpy()
     # A follower need not search, since the strays will find it. But a stray that is only a reference never searches,
-    # so in a one-way search a follower stays a query.
-    may_search = ~is_follower | copies["one_way"].to_numpy()
+    # so in a one-way search and in an append a follower stays a query.
+    may_search = ~is_follower | copies["one_way"].to_numpy() | (not all_search)
     is_query = copies["is_query"].to_numpy() & may_search
     return with_columns(copies, is_follower=is_follower, is_query=is_query)
 
@@ -201,13 +201,14 @@ def route(
     widespread: pa.Table,
     *,
     by_tails: bool = False,
+    all_search: bool = True,
 ) -> pa.Table:
     """By text. A copy of each searcher for each of its shards, with all that the rules and the model compare."""
     texts = with_columns(texts, tail_hash=short_hashes(tails(texts["text"])) if by_tails else 0)
     homes = _homes(searchers, texts)
     is_stray = _is_stray(homes, crowded)
     homes = with_columns(homes, is_stray=is_stray)
-    copies = [_copies_at_home(homes.filter(~is_stray)), _copies_in_term_shards(homes, with_strays)]
+    copies = [_copies_at_home(homes.filter(~is_stray)), _copies_in_term_shards(homes, with_strays, all_search)]
     if by_tails:
         copies.append(_copies_by_tail(searchers, texts))
     copies = [with_columns(table, by_extras=False) for table in copies]

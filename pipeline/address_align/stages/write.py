@@ -8,10 +8,9 @@ from address_align.parsing.schema import GRANULARITIES, PARTS, STATUSES
 from address_align.stages.ids.carry import ROW_IDS
 from address_align.stages.ids.changes import CHANGES
 from address_align.stages.ids.ledger import is_merged_away
-from address_align.stages.marks import MARKED_ROWS
 from address_align.stages.parse import TEXTS
 from address_align.stages.relational import distinct_rows, join, with_columns
-from address_align.stages.stage import extended, part_of, stage
+from address_align.stages.stage import HASH, extended, part_of, stage
 from address_align.strings import Column
 
 
@@ -41,8 +40,9 @@ CHANGE_ROWS = pa.schema(_texts("entity_id", "change", "other_entity_id"))
 ALIAS_ROWS = pa.schema(_texts("entity_id", "current_entity_id"))
 PARSE_COLUMNS = pa.schema(_texts(*PARTS, "granularity", "address_status", "standard_address"))
 
-_SHOWN = part_of(TEXTS, ["text_hash", "address", "row_name", *PARTS, "standard_address", "granularity", "status"])
-SHOWN_IN_CHUNKS = extended(_SHOWN, chunk=pa.int32())
+SHOWN = part_of(TEXTS, ["text_hash", "address", "row_name", *PARTS, "standard_address", "granularity", "status"])
+SHOWN_IN_CHUNKS = extended(SHOWN, chunk=pa.int32())
+SHOWN_ROWS = extended(SHOWN_IN_CHUNKS, mark=HASH, row_key=HASH)
 _ROW_IDS = [name for name in ROW_IDS.names if name != "place_hash"]
 
 
@@ -53,6 +53,12 @@ def entity_ids(ids: Column) -> pa.Array:
     letters[:, 1:] = np.frombuffer(digits, np.uint8).reshape(-1, 16)
     texts = pa.Array.from_buffers(pa.binary(17), len(ids), [None, pa.py_buffer(letters)]).cast(pa.string())
     return pc.if_else(ids.is_valid(), texts, None)
+
+
+def id_numbers(ids: Column) -> pa.Array:
+    """The reverse of `entity_ids`, for ids that are not null."""
+    digits = "".join(pc.utf8_slice_codeunits(ids, 1).to_pylist())
+    return pa.array(np.frombuffer(bytes.fromhex(digits), ">i8").astype(np.int64))
 
 
 def or_null(text: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -69,13 +75,13 @@ def shown_parts(parsed: pa.Table) -> pa.Table:
     )
 
 
-@stage(reads=[["text_hash", "chunk"], _SHOWN], writes=[SHOWN_IN_CHUNKS])
+@stage(reads=[["text_hash", "chunk"], SHOWN], writes=[SHOWN_IN_CHUNKS])
 def shown_in_chunks(occurrences: pa.Table, texts: pa.Table) -> pa.Table:
     """By text. The parts of each text, for each chunk that has it."""
     return join(distinct_rows(occurrences, ["text_hash", "chunk"]), texts, "text_hash")
 
 
-@stage(reads=[_ROW_IDS, SHOWN_IN_CHUNKS, MARKED_ROWS], writes=[RECORD_COLUMNS, ENTITY_ROWS])
+@stage(reads=[_ROW_IDS, SHOWN_IN_CHUNKS, ["row_key", "mark", "text_hash"]], writes=[RECORD_COLUMNS, ENTITY_ROWS])
 def records_and_entities(row_ids: pa.Table, texts: pa.Table, rows: pa.Table) -> tuple[pa.Table, ...]:
     """By chunk. The columns to add to its rows, in their order, and the entities whose canonical row is among them."""
     rows = shown_parts(join(join(rows, row_ids, "mark"), texts, "text_hash"))
@@ -94,6 +100,12 @@ def records_and_entities(row_ids: pa.Table, texts: pa.Table, rows: pa.Table) -> 
         weakest_score=pc.if_else(pc.equal(canonical["entity_size"], 1), None, canonical["weakest_score"]),
     )
     return records, entities
+
+
+@stage(reads=[_ROW_IDS, SHOWN_ROWS], writes=[ENTITY_ROWS])
+def entities_of_rows(row_ids: pa.Table, rows: pa.Table) -> pa.Table:
+    """By mark. The entities whose canonical row is among these rows, for which no records are written."""
+    return records_and_entities(row_ids, rows, rows)[1]
 
 
 @stage(reads=[CHANGES, ["id", "family"]], writes=[CHANGE_ROWS, ALIAS_ROWS])

@@ -32,7 +32,7 @@ def check_size(kind: str | None, rows: int, columns: int) -> None:
         )
 
 
-def _text(column: pa.Array) -> pa.Array:
+def as_cells(column: pa.Array) -> pa.Array:
     try:
         return column.cast(pa.string())
     except pa.ArrowException:  # Lists, structs and bytes have no cast.
@@ -41,7 +41,7 @@ def _text(column: pa.Array) -> pa.Array:
 
 def _guarded(column: pa.Array) -> pa.Array:
     """CSV has no types. An apostrophe before a formula, and a tab after a numeral, make Excel take them as text."""
-    text = _text(column)
+    text = as_cells(column)
     if pa.types.is_timestamp(column.type):
         return pc.replace_substring_regex(text, r"\.0+\b", "")
     if pa.types.is_floating(column.type):
@@ -63,7 +63,7 @@ def _cells(column: pa.Array) -> list:
     if pa.types.is_integer(column.type):  # Excel's numbers have 15 digits.
         return [value if value is None or abs(value) < 10**11 else str(value) for value in column.to_pylist()]
     keeps_type = any(test(column.type) for test in _TYPES_OF_EXCEL)
-    return (column if keeps_type else _text(column)).to_pylist()
+    return (column if keeps_type else as_cells(column)).to_pylist()
 
 
 def _write_xlsx(batches: Iterable[pa.RecordBatch], names: list[str], file: pa.NativeFile) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,8 +20,13 @@ from address_align.store.workspace import WORK, Workspace, workspace
 FORMAT = "address-align result"
 FORMAT_VERSION = 2
 STATE = "_state"
+DATE = r"\d{4}-\d\d-\d\d"
 SUGGESTED = "suggested_synonyms"
-_OURS = {"records", "entities", "pairs", "changes", "aliases", SUGGESTED, "links", STATE, "run.json", "report.html"}
+EARLIER_RECORDS = "earlier_records"
+_OURS = {
+    "records", EARLIER_RECORDS, "entities", "pairs", "changes", "aliases", SUGGESTED, "links", STATE, "run.json",
+    "report.html",
+}  # fmt: skip
 
 
 def default_output(given: str, suffix: str = ".aligned") -> Location:
@@ -46,6 +52,12 @@ def read_run(folder: Location) -> dict[str, Any] | None:
     if run["format_version"] > FORMAT_VERSION:
         raise InputError(f"{folder} was written by a newer address-align. Upgrade, or choose another --output.")
     return run
+
+
+def dated_results(root: Location) -> list[str]:
+    """The names of the whole results that the nightly job has written there, the oldest first."""
+    dated = (entry.base_name for entry in root.entries() if re.fullmatch(DATE, entry.base_name))
+    return sorted(name for name in dated if read_run(root / name))
 
 
 def write_run(folder: Location, facts: dict[str, Any]) -> None:

@@ -60,6 +60,13 @@ class StoredPart:
             raise DamagedPart(self.file)
         return content
 
+    def is_whole(self) -> bool:
+        try:
+            self._content()
+        except DamagedPart:
+            return False
+        return True
+
     def __call__(self, columns: list[str]) -> pa.Table:
         """Only these columns are unpacked."""
         content = self._content()
@@ -68,5 +75,5 @@ class StoredPart:
         return pa.ipc.open_file(content, options=options).read_all().select(columns)
 
     def copied(self, file: Location) -> "StoredPart":
-        self.file.filesystem.copy_file(self.file.path, file.path)
+        self.file.copy_to(file)
         return StoredPart(file, self.size, self.checksum)

@@ -22,10 +22,14 @@ class Graph:
     a: np.ndarray
     b: np.ndarray
     score: np.ndarray
+    is_settled: np.ndarray  # It holds a stored entity together.
 
     @classmethod
-    def of(cls, places: pa.ChunkedArray, pairs: pa.Table, overrides: Overrides, threshold: float) -> "Graph":
-        """`places` ascend. `pairs` has the columns place_a, place_b and score."""
+    def of(
+        cls, places: pa.ChunkedArray, scored: pa.Table, settled: pa.Table, overrides: Overrides, threshold: float
+    ) -> "Graph":
+        """`places` ascend. The two tables of pairs have the columns place_a, place_b and score."""
+        pairs = pa.concat_tables([settled, scored])
         group = overrides.groups_of(places)
         chain_a, chain_b = _chains(group)
         a = np.append(find(places.to_numpy(), pairs["place_a"].to_numpy()), chain_a)
@@ -37,20 +41,22 @@ class Graph:
         is_same = score >= threshold
         component = components(len(places), a[is_same], b[is_same])
         edges = pa.table({"a": np.minimum(a, b), "b": np.maximum(a, b), "score": score})
-        edges = best_of_each(edges.filter(component[a] == component[b]), ["a", "b"], ["-score"])
+        edges = edges.append_column("is_settled", [np.arange(len(edges)) < len(settled)])
+        edges = best_of_each(edges.filter(component[a] == component[b]), ["a", "b"], ["-is_settled", "-score"])
 
         apart = np.unique(pair_codes(overrides.apart["group_a"].to_numpy(), overrides.apart["group_b"].to_numpy()))
-        return cls(group, apart, edges["a"].to_numpy(), edges["b"].to_numpy(), edges["score"].to_numpy())
+        return cls(group, apart, *(edges[name].to_numpy() for name in ("a", "b", "score", "is_settled")))
 
     def resolve(self, nodes: Nodes, threshold: float) -> np.ndarray:
         """An Outcome for each edge."""
         form = np.where(self.group == NO_GROUP, nodes.form, -1 - self.group)  # Each group is one form of its own.
         nodes = Nodes(partial(self._conflict, nodes.conflict, _Teams(self.group)), nodes.given, form)
-        is_free = ~self._ruled_apart(self.a, self.b)
+        is_free = self.is_settled | ~self._ruled_apart(self.a, self.b)
         a = self.a[is_free]
         b = self.b[is_free]
         outcomes = np.full(len(self.a), Outcome.OVERRIDE, np.uint8)
-        outcomes[is_free] = follow_edges(nodes, a, b, self.score[is_free], threshold, _in_one_group(self.group, a, b))
+        is_ruled = self.is_settled[is_free] | _in_one_group(self.group, a, b)
+        outcomes[is_free] = follow_edges(nodes, a, b, self.score[is_free], threshold, is_ruled)
         return outcomes
 
     def entities(self, is_followed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

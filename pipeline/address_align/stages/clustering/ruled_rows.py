@@ -15,7 +15,7 @@ from address_align.stages.stage import HASH, conformed, stage
 from address_align.strings import short_hashes
 
 # `ruled` is the spelling by which the rulings know the text.
-RULED_TEXTS = pa.schema({"spelling": HASH, "ruled": HASH, "scope": HASH, "name": pa.int32()})
+RULED_TEXTS = pa.schema({"text_hash": HASH, "spelling": HASH, "ruled": HASH, "scope": HASH, "name": pa.int32()})
 _READ = ["text_hash", "spelling", "address", "row_name", "name_core", "scope"]
 
 

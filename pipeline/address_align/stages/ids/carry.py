@@ -3,10 +3,9 @@
 A claim is a mark of tonight that the ledger knows. The heir of an id is the entity that has most of the id's rows.
 Each entity takes the first of these that it can:
 
-1. the oldest id among the families whose heir it is;
-2. the oldest merged-away id whose heir it is, which undoes that merge;
-3. a vacant id whose address it resembles;
-4. a new id.
+1. the oldest id whose heir it is. A merged-away id counts once its rows have left its family, which undoes that merge;
+2. a vacant id whose address it resembles;
+3. a new id.
 
 For example, id 1 had the rows A, B and C. Tonight A and B are one entity, and C is another. The first is the heir,
 and keeps id 1. If C came in by a merge, it gets its own earlier id back. If not, it gets a new id.
@@ -36,20 +35,28 @@ ROW_IDS = pa.schema(
 def _heirs(claims: pa.Table, id_column: str) -> pa.Table:
     """For each id in that column, a row with the `id`, its heir `entity`, and the `rows` that they share.
 
-    Rows whose marks were also in the last run count first. Rows that return after an absence only break a tie.
+    Its own rows count first, before those that a merge brought. So when a merge is undone, each id goes back to its
+    place. Rows that return after an absence only break a tie.
     """
     shared = Groups(claims, id_column, "entity")
     rows = claims["rows"].to_numpy()
     rows_that_stayed = np.where(claims["was_present"].to_numpy(), rows, 0)
+    is_own = claims["origin"].to_numpy() == claims[id_column].to_numpy()
     candidates = pa.table(
         {
             "id": claims[id_column],
             "entity": claims["entity"],
             "rows": shared.sum(rows),
             "rows_that_stayed": shared.sum(rows_that_stayed),
+            "own_rows_that_stayed": shared.sum(np.where(is_own, rows_that_stayed, 0)),
         }
     )
-    return best_of_each(candidates, ["id"], ["-rows_that_stayed", "-rows", "entity"])
+    return best_of_each(candidates, ["id"], ["-own_rows_that_stayed", "-rows_that_stayed", "-rows", "entity"])
+
+
+def _out_of_their_families(origin_heirs: pa.Table, family_heirs: pa.Table, ids: pa.Table) -> pa.Table:
+    families = look_up(origin_heirs["id"], ids, "id", "family")
+    return origin_heirs.filter(pc.not_equal(origin_heirs["entity"], look_up(families, family_heirs, "id", "entity")))
 
 
 def _still_without_id(table: pa.Table, given: pa.Table) -> pa.Table:
@@ -147,9 +154,9 @@ def carry_ids(
     origin_heirs = _heirs(claims_of_merged_away, "origin")
     vacant_ids = ids.filter(~is_merged_away(ids) & ~is_in(ids["id"], family_heirs["id"]))
 
-    # The four choices at the top of this file.
-    given = conformed(_oldest_ids(family_heirs, ids), _GIVEN)
-    given = _with_more(given, _oldest_ids(_still_without_id(origin_heirs, given), ids))
+    # The three choices at the top of this file.
+    heirs = pa.concat_tables([family_heirs, _out_of_their_families(origin_heirs, family_heirs, ids)])
+    given = conformed(_oldest_ids(heirs, ids), _GIVEN)
     given = _with_more(given, _recognised_ids(_still_without_id(lookalikes, given), vacant_ids))
     new_ids = _new_ids(_still_without_id(entities, given), born)
     given = _with_more(given, new_ids)

@@ -3,8 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from address_align.arrays import digests
-from address_align.matching.extras import EXTRAS, salts
+from address_align.matching.extras import EXTRAS, hashes_of_texts
 from address_align.matching.wider import wider_places
 from address_align.parsing.parser import BATCH_TEXTS, Parser
 from address_align.stages.parse import collector_paused
@@ -34,7 +33,7 @@ def _steps_up(texts: pa.RecordBatch, parser: Parser) -> pa.Table:
     steps = join(pa.Table.from_pylist(rows, _WIDER), pa.table(texts), "text_hash")
     # A wider place keeps the row's name and scope, but it has no one point.
     steps = with_columns(steps, longitude=np.nan, latitude=np.nan)
-    return with_columns(steps, wider=digests(steps["raw_text"]) + salts(steps))
+    return with_columns(steps, wider=hashes_of_texts(steps["raw_text"], steps))
 
 
 @stage(reads=[RAW_TEXTS], writes=[STEPS, WANTED, COUNTS])

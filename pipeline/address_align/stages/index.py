@@ -1,0 +1,161 @@
+"""The index of a result: under which keys each stored address can be found by a new one.
+
+A key is a block key together with a term, such as the codes 3 2 501 with the name's end 花园. These are much finer
+than shards, so a new address meets a few candidates and not a whole shard. An address also has a key for its house,
+for its whole name and for its place, and a row with extras has keys for its name and its cell of the map.
+
+An entry's `slot` is its key, with a hash of its city in the lowest bits. So one range of the sorted slots holds a key
+in one city, and a wider range holds it in all cities. A probe is such a range.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from address_align.arrays import mix, rank_in_run, spans, starts_of_runs
+from address_align.matching.extras import has_point
+from address_align.parsing.schema import OK, VAGUE
+from address_align.stages.relational import Groups, distinct_rows, is_in, with_columns
+from address_align.stages.stage import HASH, stage
+from address_align.strings import is_given, short_hashes, whole
+
+INDEX = pa.schema({"slot": HASH, "text_hash": HASH})  # ascending
+PROBES = pa.schema({"query": HASH, "low": HASH, "high": HASH})  # `query` is the hash of the new text
+HITS = pa.schema({"query": HASH, "text_hash": HASH, "weight": pa.float64()})
+KEYED = [
+    "text_hash", "status", "can_match", "key", "scope", "city_hash", "block_keys", "term_hashes", "road_key",
+    "number_key", "name_key", "name_own", "longitude", "latitude",
+]  # fmt: skip
+
+MOST_CANDIDATES = 20  # for each new text
+_MOST_IN_A_PROBE = 500  # A key that more addresses have is too common to find a twin by.
+_CITY_BITS = 0xFFFF
+_NO_CITY = 0
+# Two points that are nearer than twice the margin share a cell.
+_MARGIN_WITH_NAME = 0.005  # degrees
+_MARGIN_WITHOUT_NAME = 0.0005
+_MARGINS_A_CELL = 4
+
+# The row numbers of some texts, and a key for each. A text may come several times.
+_Keys = tuple[np.ndarray, np.ndarray]
+
+
+def _each_value(lists: pa.ChunkedArray) -> _Keys:
+    column = whole(lists)
+    return pc.list_parent_indices(column).to_numpy(), column.flatten().to_numpy().astype(np.int64)
+
+
+def _where(is_kept: np.ndarray, keys: np.ndarray) -> _Keys:
+    return np.flatnonzero(is_kept), keys[is_kept].astype(np.int64)
+
+
+def _in_each_block(texts: pa.Table, terms: _Keys) -> _Keys:
+    """Each term with each block key of its text."""
+    rows, values = terms
+    blocks = whole(texts["block_keys"])
+    offsets = blocks.offsets.to_numpy()
+    term, block = spans(offsets[rows], np.diff(offsets)[rows])
+    return rows[term], mix(values[term], blocks.values.to_numpy()[block])
+
+
+def _in_cells(texts: pa.Table, keys: _Keys, margin: float) -> _Keys:
+    """Each key of a text that has a point, in each cell that the point is in or near."""
+    is_located = has_point(texts)[keys[0]]
+    rows = keys[0][is_located]
+    values = keys[1][is_located]
+    longitude = texts["longitude"].to_numpy()[rows]
+    latitude = texts["latitude"].to_numpy()[rows]
+    cell = margin * _MARGINS_A_CELL
+    corners = [
+        mix(values, ((longitude + east) // cell).astype(np.int64), ((latitude + north) // cell).astype(np.int64))
+        for east in (-margin, margin)
+        for north in (-margin, margin)
+    ]
+    return np.tile(rows, len(corners)), np.concatenate(corners)
+
+
+def _address_keys(texts: pa.Table) -> list[_Keys]:
+    # As in a sketch, a house is its number on the first two characters of its road.
+    road_starts = short_hashes(pc.utf8_slice_codeunits(texts["road_key"], 0, 2))
+    houses = _where(is_given(texts["number_key"]), mix(road_starts, short_hashes(texts["number_key"])))
+    names = _where(is_given(texts["name_key"]), short_hashes(texts["name_key"]))
+    return [_in_each_block(texts, terms) for terms in (_each_value(texts["term_hashes"]), houses, names)]
+
+
+def _extra_keys(texts: pa.Table) -> list[_Keys]:
+    is_named = is_given(texts["name_own"])
+    names = texts["name_own"]
+    pieces = [names, pc.utf8_slice_codeunits(names, 0, 2), pc.utf8_slice_codeunits(names, -2)]
+    by_name = [_where(is_named, short_hashes(piece)) for piece in pieces] if is_named.any() else []
+    by_name_and_cell = [_in_cells(texts, keys, _MARGIN_WITH_NAME) for keys in by_name[1:]]
+    rows, blocks = _each_value(texts["block_keys"])
+    by_block_and_cell = _in_cells(texts, (rows[~is_named[rows]], blocks[~is_named[rows]]), _MARGIN_WITHOUT_NAME)
+    return [*by_name, *by_name_and_cell, by_block_and_cell]
+
+
+def _keys(texts: pa.Table, merge_vague: bool) -> pa.Table:
+    """A row for each key of each text, with its `low` slot and its `city`."""
+    status = texts["status"].to_numpy()
+    can_match = texts["can_match"].to_numpy()
+    found = [_where(can_match | ((status == VAGUE) & merge_vague), texts["key"].to_numpy())]
+    for is_kept, keys_of in ((status == OK, _address_keys), (can_match, _extra_keys)):
+        found += [(rows[is_kept[rows]], keys[is_kept[rows]]) for rows, keys in keys_of(texts)]
+    rows = np.concatenate([rows for rows, _ in found])
+    keys = mix(np.concatenate([keys for _, keys in found]), texts["scope"].to_numpy()[rows])
+    cities = texts["city_hash"].to_numpy().astype(np.int64)
+    cities = np.where(cities == 0, _NO_CITY, cities % _CITY_BITS + 1)
+    return pa.table({"text_hash": texts["text_hash"].to_numpy()[rows], "low": keys & ~_CITY_BITS, "city": cities[rows]})
+
+
+@stage(reads=[["text_hash"], KEYED], writes=[INDEX])
+def index_entries(indexed: pa.Table, texts: pa.Table, *, merge_vague: bool) -> pa.Table:
+    """By text."""
+    keys = _keys(texts.filter(is_in(texts["text_hash"], indexed["text_hash"])), merge_vague)
+    return with_columns(keys, slot=keys["low"].to_numpy() + keys["city"].to_numpy())
+
+
+@stage(reads=[INDEX], writes=[INDEX])
+def sort_index(entries: pa.Table) -> pa.Table:
+    """By slot."""
+    slots = entries["slot"].to_numpy()
+    order = np.argsort(slots)
+    return pa.table([slots[order], entries["text_hash"].to_numpy()[order]], schema=INDEX)
+
+
+@stage(reads=[KEYED], writes=[PROBES])
+def probes_of(texts: pa.Table, *, merge_vague: bool) -> pa.Table:
+    """A text with a city looks in that city, and among the texts without one. Any other looks in all cities."""
+    keys = distinct_rows(_keys(texts, merge_vague), ["low", "text_hash"])
+    queries = keys["text_hash"].to_numpy()
+    low = keys["low"].to_numpy()
+    city = keys["city"].to_numpy()
+    has_city = city != _NO_CITY
+    without_city = pa.table([queries, low, np.where(has_city, low, low + _CITY_BITS)], schema=PROBES)
+    in_own_city = pa.table([queries, low + city, low + city], schema=PROBES).filter(has_city)
+    return pa.concat_tables([without_city, in_own_city])
+
+
+def hits_in(slots: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each hit, the number of its probe, its position in `slots`, and its weight. A rarer key weighs more."""
+    starts = np.searchsorted(slots, low)
+    sizes = np.searchsorted(slots, high, side="right") - starts
+    sizes[sizes > _MOST_IN_A_PROBE] = 0
+    probe, position = spans(starts, sizes)
+    return probe, position, 1 / sizes[probe]
+
+
+@stage(reads=[INDEX, PROBES], writes=[HITS])
+def find_hits(index: pa.Table, probes: pa.Table) -> pa.Table:
+    """On each file of the index, with all the probes."""
+    probe, position, weight = hits_in(index["slot"].to_numpy(), probes["low"].to_numpy(), probes["high"].to_numpy())
+    return pa.table([probes["query"].take(probe), index["text_hash"].take(position), weight], schema=HITS)
+
+
+@stage(reads=[HITS], writes=[HITS])
+def best_candidates(hits: pa.Table) -> pa.Table:
+    """By query. The stored texts that share most of its rare keys."""
+    pairs = Groups(hits, "query", "text_hash")
+    weights = np.bincount(pairs.of_row, hits["weight"].to_numpy())[pairs.of_row]
+    hits = distinct_rows(with_columns(hits, weight=weights.round(6)), ["query", "text_hash"])
+    hits = hits.sort_by([("query", "ascending"), ("weight", "descending"), ("text_hash", "ascending")])
+    return hits.filter(rank_in_run(starts_of_runs(hits["query"].to_numpy())) < MOST_CANDIDATES)

@@ -1,0 +1,68 @@
+"""The records of a result that has had appends. `records` is its last batch, and `earlier_records` has the others."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from address_align.arrays import digests
+from address_align.inputs.parquet import open_parquet
+from address_align.inputs.source import Source, stamp
+from address_align.location import Location, copy_folder, files_in
+from address_align.stages.write import RECORD_COLUMNS
+from address_align.store.copies import as_cells
+from address_align.store.folder import EARLIER_RECORDS
+from address_align.store.state import Batch, Previous
+
+_BETWEEN_CELLS = "\x1f"
+_NULL_CELL = "\0"
+
+
+def open_table(folder: Location, leave_out: list[str] | None = None) -> Source:
+    """One of a result's tables."""
+    files = files_in(folder)
+    schema, pieces = open_parquet(files, [{}] * len(files), leave_out or ())
+    return Source(str(folder), schema, pieces, files, list(map(stamp, files)))
+
+
+def earlier_folder(result: Location, batch: int) -> Location:
+    return result / EARLIER_RECORDS / f"{batch:06}"
+
+
+def records_folder(previous: Previous, batch: int) -> Location:
+    is_last = batch == previous.state.last_batch
+    return previous.folder / "records" if is_last else earlier_folder(previous.folder, batch)
+
+
+def _content(source: Source, names: list[str]) -> str:
+    """A hash of these columns, whatever the order of the rows."""
+    total = 0
+    for chunk in source.chunks:
+        for table in chunk.read(names):
+            cells = [as_cells(column.combine_chunks()).fill_null(_NULL_CELL) for column in table.columns]
+            total += int(digests(pc.binary_join_element_wise(*cells, pa.scalar(_BETWEEN_CELLS))).sum())
+    return f"{total % 2**64:016x}"
+
+
+def find_batch(source: Source, previous: Previous, columns: dict[str, Any]) -> tuple[int, list[Batch]]:
+    """The number of this input, and all batches. An input that was counted before has its earlier number."""
+    names = sorted(source.schema.names)
+    batch = Batch(source.rows, _content(source, names), columns)
+    batches = list(previous.state.batches)
+    for number, earlier in enumerate(batches):
+        if earlier.content is None and earlier.rows == batch.rows:
+            records = open_table(records_folder(previous, number))
+            added = {earlier.columns["column_prefix"] + name for name in RECORD_COLUMNS.names}
+            if set(names) - added == set(records.schema.names) - added:
+                earlier = earlier._replace(content=_content(records, names))
+        if earlier.content == batch.content:
+            batches[number] = batch
+            return number, batches
+    return len(batches), [*batches, batch]
+
+
+def keep_earlier_records(previous: Previous, tonight: int, result: Location) -> None:
+    """Each result has its own copy, so an older one may be deleted."""
+    for batch in range(len(previous.state.batches)):
+        if batch != tonight:
+            copy_folder(records_folder(previous, batch), earlier_folder(result, batch))
