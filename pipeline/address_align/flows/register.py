@@ -23,7 +23,7 @@ from address_align.matching.model import Model
 from address_align.settings import load_settings
 from address_align.stages.clustering.merging import MOST_FORMS
 from address_align.stages.extras import WIDESPREAD_VALUES, settle_extras
-from address_align.stages.ids.ledger import BARE_ADDRESSES, IDS, KNOWN_MARKS
+from address_align.stages.ids.ledger import IDS, KNOWN_MARKS
 from address_align.stages.index import HITS, INDEX, best_candidates, hits_in, probes_of
 from address_align.stages.lookup import JUDGED, MATCHES, Judge, certain_matches, same_candidates
 from address_align.stages.parse import TEXTS, parse_batch
@@ -38,6 +38,7 @@ from address_align.store.workspace import Workspace
 
 LOOKUP_COLUMNS = pa.schema({"entity_id": pa.string(), "lookup_score": pa.float64(), "canonical_address": pa.string()})
 _MEMBERS = part_of(KNOWN_MARKS, ["family", "mark", "was_present", "rows"])
+_MAY_MATCH = pc.field("can_match") | (pc.field("name_core") != "")
 
 
 class Register:
@@ -54,17 +55,16 @@ class Register:
 
         state = self.result.state
         self._index = self._keyed("index", INDEX)
-        self._texts = self._keyed("texts", TEXTS if "values" in state.tables else JUDGED)
-        self._addresses = self._keyed("addresses", BARE_ADDRESSES)
+        self._texts = self._keyed("texts", TEXTS if "values" in state.tables else JUDGED, only=_MAY_MATCH)
         self._marks = self._keyed("marks", KNOWN_MARKS)
         self._ids = self._keyed("ids", IDS)
         self._members = KeyedTable([], state.tables["marks"], _MEMBERS)
         self._terms = all_files(state, "terms", WIDESPREAD_TERMS).collect()
         self._values = all_files(state, "values", WIDESPREAD_VALUES).collect() if "values" in state.tables else None
 
-    def _keyed(self, name: str, schema: pa.Schema) -> KeyedTable:
+    def _keyed(self, name: str, schema: pa.Schema, only: pc.Expression | None = None) -> KeyedTable:
         state = self.result.state
-        return KeyedTable(state.tables[name], state.additions.get(name, []), schema)
+        return KeyedTable(state.tables[name], state.additions.get(name, []), schema, only)
 
     def _index_again(self) -> None:
         print(
@@ -92,7 +92,7 @@ class Register:
     def unpack(self) -> None:
         """Afterwards it answers at full speed, also when its folder is replaced."""
         with self._reading():
-            for table in (self._index, self._texts, self._addresses, self._marks, self._ids, self._members):
+            for table in (self._index, self._texts, self._marks, self._ids, self._members):
                 table.unpack()
         pa.default_memory_pool().release_unused()
 
@@ -109,7 +109,7 @@ class Register:
         texts = self.parsed(addresses, extras)
         with self._reading():
             matches = self._survivors(self.matches(texts))
-            canonical = self._addresses.fetch(matches["text_hash"])
+            canonical = self._texts.fetch(matches["text_hash"])
         answers = matches.take(pc.index_in(texts["text_hash"], value_set=matches["query"]))
         address = look_up(answers["text_hash"], canonical, "text_hash", "address")
         return pa.table([entity_ids(answers["family"]), answers["score"], address], schema=LOOKUP_COLUMNS)
@@ -155,6 +155,7 @@ class Register:
             candidates, marks.select(["mark", "family"]).rename_columns({"mark": "text_hash"}), "text_hash"
         )
         stored = self._stored(candidates["text_hash"])
+        candidates = candidates.filter(is_in(candidates["text_hash"], stored["text_hash"]))
 
         own_keys = look_up(candidates["query"], queries, "text_hash", "key")
         equal = candidates.filter(pc.equal(own_keys, look_up(candidates["text_hash"], stored, "text_hash", "key")))

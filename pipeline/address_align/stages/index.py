@@ -1,8 +1,8 @@
 """The index of a result: under which keys each stored address can be found by a new one.
 
 A key is a block key together with a term, such as the codes 3 2 501 with the name's end 花园. These are much finer
-than shards, so a new address meets a few candidates and not a whole shard. An address also has a key for its house,
-for its whole name and for its place, and a row with extras has keys for its name and its cell of the map.
+than shards, so a new address meets a few candidates and not a whole shard. An address also has keys for its house,
+its whole name, its area, its codes alone and its place. A row with extras has keys for its name and its map cell.
 
 An entry's `slot` is its key, with a hash of its city in the lowest bits. So one range of the sorted slots holds a key
 in one city, and a wider range holds it in all cities. A probe is such a range.
@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from address_align.arrays import mix, rank_in_run, spans, starts_of_runs
 from address_align.matching.extras import has_point
 from address_align.parsing.schema import OK, VAGUE
+from address_align.stages.blocking.shards import NO_CODES
 from address_align.stages.relational import Groups, distinct_rows, is_in, with_columns
 from address_align.stages.stage import HASH, stage
 from address_align.strings import is_given, short_hashes, whole
@@ -24,7 +25,7 @@ PROBES = pa.schema({"query": HASH, "low": HASH, "high": HASH})  # `query` is the
 HITS = pa.schema({"query": HASH, "text_hash": HASH, "weight": pa.float64()})
 KEYED = [
     "text_hash", "status", "can_match", "key", "scope", "city_hash", "block_keys", "term_hashes", "road_key",
-    "number_key", "name_key", "name_own", "longitude", "latitude",
+    "number_key", "area_key", "name_key", "name_own", "longitude", "latitude",
 ]  # fmt: skip
 
 MOST_CANDIDATES = 20  # for each new text
@@ -74,19 +75,30 @@ def _in_cells(texts: pa.Table, keys: _Keys, margin: float) -> _Keys:
     return np.tile(rows, len(corners)), np.concatenate(corners)
 
 
+def _ends(column: pa.ChunkedArray) -> list[np.ndarray]:
+    """Hashes of each text's first two and last two characters."""
+    return [short_hashes(pc.utf8_slice_codeunits(column, *cut)) for cut in ((0, 2), (-2,))]
+
+
 def _address_keys(texts: pa.Table) -> list[_Keys]:
-    # As in a sketch, a house is its number on the first two characters of its road.
-    road_starts = short_hashes(pc.utf8_slice_codeunits(texts["road_key"], 0, 2))
-    houses = _where(is_given(texts["number_key"]), mix(road_starts, short_hashes(texts["number_key"])))
-    names = _where(is_given(texts["name_key"]), short_hashes(texts["name_key"]))
-    return [_in_each_block(texts, terms) for terms in (_each_value(texts["term_hashes"]), houses, names)]
+    numbers = short_hashes(texts["number_key"])
+    terms = [_each_value(texts["term_hashes"]), _where(is_given(texts["name_key"]), short_hashes(texts["name_key"]))]
+    # 建设路8号 starts as 建设东路8号 does, and 长安街22号 ends as 西长安街22号 does.
+    road_start, road_end = _ends(texts["road_key"])
+    terms += [_where(numbers != 0, mix(road_start, numbers))]
+    terms += [_where((numbers != 0) & (road_end != road_start), mix(road_end, numbers))]
+    area_start, _ = _ends(texts["area_key"])
+    terms += [_where(area_start != 0, area_start)]
+    # Codes that few addresses of a city have need no term.
+    rows, blocks = _each_value(texts["block_keys"])
+    by_codes = (rows[blocks != NO_CODES], blocks[blocks != NO_CODES])
+    return [by_codes, *(_in_each_block(texts, own) for own in terms)]
 
 
 def _extra_keys(texts: pa.Table) -> list[_Keys]:
     is_named = is_given(texts["name_own"])
     names = texts["name_own"]
-    pieces = [names, pc.utf8_slice_codeunits(names, 0, 2), pc.utf8_slice_codeunits(names, -2)]
-    by_name = [_where(is_named, short_hashes(piece)) for piece in pieces] if is_named.any() else []
+    by_name = [_where(is_named, piece) for piece in (short_hashes(names), *_ends(names))] if is_named.any() else []
     by_name_and_cell = [_in_cells(texts, keys, _MARGIN_WITH_NAME) for keys in by_name[1:]]
     rows, blocks = _each_value(texts["block_keys"])
     by_block_and_cell = _in_cells(texts, (rows[~is_named[rows]], blocks[~is_named[rows]]), _MARGIN_WITHOUT_NAME)

@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from address_align.arrays import spans
 from address_align.store.parts import StoredPart, hash_range
@@ -27,15 +28,17 @@ def _mapped(table: pa.Table) -> pa.RecordBatch:
 
 
 class SortedRows:
-    """The rows of some files, sorted by their first column."""
+    """The rows of some files, sorted by their first column. It may hold `only` some of them."""
 
-    def __init__(self, files: Sequence[StoredPart], schema: pa.Schema) -> None:
+    def __init__(self, files: Sequence[StoredPart], schema: pa.Schema, only: pc.Expression | None) -> None:
+        self.only = only
         self.files = files
         self.schema = schema
 
     @cached_property
     def rows(self) -> pa.RecordBatch:
         table = pa.concat_tables(file(self.schema.names) for file in self.files)
+        table = table if self.only is None else table.filter(self.only)
         return _mapped(table.take(np.argsort(table[0].to_numpy(), kind="stable")))
 
     @cached_property
@@ -53,15 +56,21 @@ class SortedRows:
 class KeyedTable:
     """`ranges` are equal ranges of the table's first column. Its `others` may hold any key."""
 
-    def __init__(self, ranges: Sequence[StoredPart], others: Sequence[StoredPart], schema: pa.Schema) -> None:
+    def __init__(
+        self,
+        ranges: Sequence[StoredPart],
+        others: Sequence[StoredPart],
+        schema: pa.Schema,
+        only: pc.Expression | None = None,
+    ) -> None:
         self.schema = schema
-        self._ranges = [SortedRows([file], schema) for file in ranges]
-        self._others = [SortedRows(others, schema)] if others else []
+        self._ranges = [SortedRows([file], schema, only) for file in ranges]
+        self._others = [SortedRows(others, schema, only)] if others else []
 
     def unpack(self) -> None:
         """Afterwards, the result's own files are not read any more."""
         for part in (*self._ranges, *self._others):
-            part.keys  # noqa: B018
+            _ = part.keys
 
     def parts_for(self, keys: np.ndarray) -> Iterator[tuple[SortedRows, np.ndarray]]:
         """Each part that could hold some of these keys, with their positions."""

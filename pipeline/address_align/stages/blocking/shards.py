@@ -16,7 +16,7 @@ from address_align.strings import is_given, short_hashes
 
 SHARD_ROWS = 10_000  # the most addresses that are searched together
 _CITY_CODE = len("330100")
-_NO_CODES = 0  # the block key of an address without building or door
+NO_CODES = 0  # the block key of an address without building or door
 
 
 def _lists(values: np.ndarray, kept: np.ndarray) -> pa.Array:
@@ -37,7 +37,7 @@ def _block_keys(places: pa.Table, level: MatchLevel) -> pa.Array:
     else:
         # 秀园三里1号翠柏花园 may be 翠柏花园, and one tenant is one place even if one side omits its building.
         is_named = is_given(places["name_key"]) & places["codes_may_be_street"].to_numpy()
-        shorter = np.where(is_named | is_given(places["tenant_key"]), _NO_CODES, own)
+        shorter = np.where(is_named | is_given(places["tenant_key"]), NO_CODES, own)
     keys = np.sort(np.stack([own, with_house_number, shorter], axis=1), axis=1)
     is_repeat = np.zeros(keys.shape, bool)
     is_repeat[:, 1:] = keys[:, 1:] == keys[:, :-1]
