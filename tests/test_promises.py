@@ -69,6 +69,16 @@ def test_a_result_hands_on_its_ids_and_its_columns(stored, tmp_path):
     assert all(columns(before.path / name) <= columns(after.path / name) for name in TABLES)
 
 
+def test_an_appended_result_is_looked_up_in_forgotten_from_and_appended_to(root, tmp_path):
+    result = Result(shutil.copytree(root / "tests/stored/2/appended", tmp_path / "appended"))
+    estate, office = result.records.entity_id
+    assert result.lookup(["成都望月花园锦澜路18号", "武汉建设大道568号2106"]).entity_id.tolist() == [estate, office]
+    more = pd.DataFrame({"id": [50], "address": ["武汉建设大道568号2106"]})
+    after = dedupe(more, id_column="id", previous=result.path, append=True)
+    assert after.records[["entity_id", "entity_size"]].to_numpy().tolist() == [[office, 2]]
+    assert result.forget("成都市武侯区望月花园").rows == 4 and result.run["all_rows"] == 34
+
+
 def test_a_link_opens_and_keeps_its_columns(stored):
     before = LinkResult(stored / "link")
     table = before.links[["id", "address"]]

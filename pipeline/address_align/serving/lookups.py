@@ -92,9 +92,9 @@ class Lookups:
                 answers = await asyncio.get_running_loop().run_in_executor(thread, _answers, self.register, queries)
             except Exception as error:  # Its message may quote an address.
                 answers = [Unavailable(f"The lookup failed ({type(error).__name__}). Send it again.")] * len(batch)
-            for (_, future), answer in zip(batch, answers, strict=True):
+            for number, (_, future) in enumerate(batch):
                 if not future.cancelled():
-                    future.set_result(answer)
+                    future.set_result(answers[number])
 
     def _open_if_new(self) -> None:
         folder = _latest(self._path)
