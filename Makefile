@@ -8,7 +8,7 @@ setup: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,serve,train]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[delta,dev,serve,train]'
 	touch $@
 
 demo: $(READY)

@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +10,7 @@ from hypothesis import settings
 
 from address_align import dedupe
 from address_align.flows.runtime import is_running
+from address_align.location import Location
 from address_align.matching.model import Model
 from address_align.parsing.schema import GRANULARITIES, STATUSES
 
@@ -121,3 +124,42 @@ def assert_usual(usual, in_order):
             pd.testing.assert_frame_equal(in_order(found), in_order(getattr(usual, name)))
 
     return check
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    """moto's server, unless ALIGN_TEST_S3 names a real one on this machine. Its key and secret must be `testtest`."""
+    if "ALIGN_TEST_S3" in os.environ:
+        yield os.environ["ALIGN_TEST_S3"]
+        return
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    yield "http://{}:{}".format(*server.get_host_and_port())
+    server.stop()
+
+
+@pytest.fixture
+def use_s3(monkeypatch):
+    """With keys and a region, no client asks a cloud's metadata service for them."""
+
+    def use(endpoint):
+        keys = {"AWS_ACCESS_KEY_ID": "testtest", "AWS_SECRET_ACCESS_KEY": "testtest", "AWS_REGION": "us-east-1"}
+        for name, value in (keys | {"AWS_ENDPOINT_URL": endpoint, "AWS_EC2_METADATA_DISABLED": "true"}).items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.delenv("AWS_ENDPOINT_URL_S3", raising=False)
+
+    return use
+
+
+@pytest.fixture
+def bucket(s3_server, use_s3, sample_path):
+    import boto3
+
+    use_s3(s3_server)
+    client = boto3.client("s3", region_name="us-east-1")
+    name = uuid.uuid4().hex
+    client.create_bucket(Bucket=name)
+    client.put_object(Bucket=name, Key="in/订单.parquet", Body=sample_path.read_bytes())
+    return Location.of(f"s3://{name}")

@@ -6,7 +6,7 @@ import pytest
 
 # Each may import only those before it.
 ORDER = [
-    "errors", "arrays", "strings", "onnx_runtime", "fingerprints", "location", "settings", "summary",
+    "errors", "arrays", "strings", "onnx_runtime", "fingerprints", "s3", "location", "settings", "summary",
     "parsing", "matching", "stages", "inputs", "store", "report", "flows",
     "comparison", "explanation", "result", "api", "serving", "evaluation", "training", "cli",
 ]  # fmt: skip

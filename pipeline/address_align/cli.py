@@ -83,7 +83,7 @@ _OPTIONS = {
 }
 _EXTRAS = {
     "train": ("torch", "transformers", "onnx", "onnxscript"),
-    "serve": ("fastapi", "uvicorn", "cachetools", "prometheus_client"),
+    "serve": ("fastapi", "uvicorn", "httptools", "cachetools", "prometheus_client"),
 }
 _READING = ("encoding", "sheet")
 _RUNNING = ("engine", "ray_address")

@@ -1,58 +1,23 @@
 """A file or folder on this machine or in S3."""
 
-import os
-import re
 import shutil
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 import pyarrow as pa
 from pyarrow import fs
 
-from address_align.errors import AlignError, InputError
+from address_align.errors import InputError
+from address_align.s3 import Store, filesystem_of, refuse_s3_error, remove_prefix, store_of
 
 _S3 = "s3://"
-_S3_ATTEMPTS = 6  # A large run makes many requests, and S3 throttles a new prefix.
-_LASTING_S3_ERROR = re.compile("ACCESS_DENIED|ACCESS_KEY|SIGNATURE|NO_SUCH_BUCKET|HTTP status (?:30|40[0-4])")
-
-
-class _Store(NamedTuple):
-    endpoint: str | None
-    region: str
-
-
-@cache
-def _filesystem(store: _Store | None) -> fs.FileSystem:
-    """One for each process. A pickled client would lose its retries, and fetch credentials again in every task."""
-    if store is None:
-        return fs.LocalFileSystem()
-    retries = fs.AwsStandardS3RetryStrategy(_S3_ATTEMPTS)
-    return fs.S3FileSystem(region=store.region, endpoint_override=store.endpoint, retry_strategy=retries)
-
-
-_region_of = cache(fs.resolve_s3_region)
-
-
-def refuse_s3_error(error: Exception, where: object) -> None:
-    """Raises if S3 itself failed. The data may then be sound, and the exit code says whether to try again."""
-    if "AWS Error" not in str(error):
-        return
-    if _LASTING_S3_ERROR.search(str(error)):
-        mend = "Check the bucket, the credentials, AWS_REGION and AWS_ENDPOINT_URL."
-        raise InputError(f"S3 refuses {where} ({error}). {mend}") from None
-    raise AlignError(f"Cannot reach {where} ({error}). Run again, or check AWS_ENDPOINT_URL.") from None
-
-
-def _setting(*names: str) -> str | None:
-    return next(filter(None, map(os.environ.get, names)), None)
+_DISK = fs.LocalFileSystem()
 
 
 @dataclass(frozen=True)
 class Location:
     path: str
-    store: _Store | None = None
+    store: Store | None = None
 
     @classmethod
     def of(cls, text: str | Path) -> "Location":
@@ -62,11 +27,8 @@ class Location:
         if not text.startswith(_S3):
             raise InputError(f"Cannot use {text}: the only URIs are s3://. Copy the data, or mount it.")
         path = text.removeprefix(_S3).strip("/")
-        endpoint = _setting("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
-        region, bucket = _setting("AWS_REGION", "AWS_DEFAULT_REGION"), path.partition("/")[0]
         try:
-            # Asking AWS for the bucket's region is right only when the bucket is AWS's.
-            return cls(path, _Store(endpoint, region or ("us-east-1" if endpoint else _region_of(bucket))))
+            return cls(path, store_of(path.partition("/")[0]))
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot reach {text} ({error}). Check the bucket's name, or set AWS_REGION.") from None
 
@@ -81,7 +43,7 @@ class Location:
 
     @property
     def filesystem(self) -> fs.FileSystem:
-        return _filesystem(self.store)
+        return _DISK if self.store is None else filesystem_of(self.store)
 
     @property
     def is_local(self) -> bool:
@@ -150,11 +112,10 @@ class Location:
     def remove(self) -> None:
         if self.is_file():
             self.filesystem.delete_file(self.path)
-        elif self.is_local:
+        elif self.store is None:
             shutil.rmtree(self.path, ignore_errors=True)
-        elif self.exists():
-            self.filesystem.delete_dir_contents(self.path, missing_dir_ok=True)
-            self.filesystem.delete_dir(self.path)
+        else:
+            remove_prefix(self.store, self.path)
 
 
 def files_in(folder: Location) -> list[Location]:

@@ -106,6 +106,7 @@ class Settings(BaseModel):
     port: int = Field(default=8000, ge=0, le=65_535)
     serve_workers: int | None = Field(default=None, ge=1, le=256)
     wait_ms: float = Field(default=8, ge=0, le=1000)
+    worker_seconds: float = Field(default=15, gt=0)
     queue_pairs: int = Field(default=4000, ge=1000)
     cache_pairs: int = Field(default=100_000, ge=0)
 

@@ -40,6 +40,8 @@ def summary(run: dict[str, Any]) -> list[tuple[str, str]]:
     """A label and a text for each line."""
     settings = run["settings"]
     lines = {"rows": f"{run['rows']:,}, with the address in {' + '.join(settings['address_column'])}"}
+    if settings.get("sheet"):
+        lines["rows"] += f" of the sheet {settings['sheet']}"
     if run.get("all_rows", 0) > run["rows"]:
         lines["rows"] += f"; {run['all_rows']:,} with the earlier ones"
     if run["command"] == "link":

@@ -1,48 +1,13 @@
 """Two Ray nodes on loopback, and an S3 server there."""
 
 import os
-import pickle
 import signal
 import subprocess
 import sys
 import textwrap
-import threading
-import uuid
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pandas as pd
-import pytest
-from moto.server import ThreadedMotoServer
-
-from address_align import AlignError, InputError, Result
-from address_align.inputs.files import from_path
-from address_align.location import Location
-from address_align.settings import Settings
-from address_align.store.format_1 import read_ids
-from address_align.store.workspace import workspace
-
-
-@pytest.fixture(scope="module")
-def s3_server():
-    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
-    server.start()
-    yield "http://{}:{}".format(*server.get_host_and_port())
-    server.stop()
-
-
-@pytest.fixture
-def bucket(s3_server, monkeypatch, sample_path):
-    keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_REGION": "us-east-1"}
-    for name, value in (keys | {"AWS_ENDPOINT_URL": s3_server, "AWS_EC2_METADATA_DISABLED": "true"}).items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.delenv("AWS_ENDPOINT_URL_S3", raising=False)
-    import boto3
-
-    client, name = boto3.client("s3", region_name="us-east-1"), uuid.uuid4().hex
-    client.create_bucket(Bucket=name)
-    client.put_object(Bucket=name, Key="in/订单.parquet", Body=sample_path.read_bytes())
-    return Location.of(f"s3://{name}")
 
 
 def rehearse(code, *command):
@@ -166,51 +131,3 @@ def test_s3_resumes_after_a_kill_carries_ids_and_keeps_results(align, align_comm
     assert done.stderr.count("resumed") == 4 and "0 pairs by model" in done.stderr
     records = pd.read_parquet((bucket / "tuesday/records").path, filesystem=bucket.filesystem)
     assert records.entity_id.tolist() == usual.records.entity_id.tolist()
-
-
-def test_the_nightly_job_appends_on_s3_and_an_address_is_forgotten_there(job, bucket, sample, tmp_path):
-    for day in (1, 2):
-        sample[:20].assign(id=range(20 * day, 20 * day + 20)).to_parquet(tmp_path / "day.parquet")
-        flags = ["--input", tmp_path / "day.parquet", "--id-column", "id", "--append"]
-        job("nightly", "--root", bucket / "nights", "--night", f"2026-01-0{day}", "--keep", 1, *flags)
-    result = Result(str(bucket / "nights/2026-01-02"))
-    assert len(result.records) == 20 and result.entities["size"].sum() == 40
-    assert len(pd.read_parquet((bucket / "nights/2026-01-02/earlier_records").path, filesystem=bucket.filesystem)) == 20
-
-    first = result.records[result.records.address_status == "ok"].iloc[0]
-    assert result.lookup(first.address).entity_id[0] == first.entity_id
-    with pytest.raises(InputError, match="new prefix"):
-        result.forget(first.address)
-    removal = result.forget(first.address, output=str(bucket / "less"))
-    assert Result(removal.path).entities["size"].sum() == 40 - first.entity_size
-
-
-def test_a_second_run_on_one_prefix_is_refused(bucket):
-    with workspace(bucket / "out", inside=True) as first:
-        with pytest.raises(AlignError, match="Another run"), workspace(bucket / "out", inside=True):
-            pass
-        first.confirm_lock()
-
-
-def test_emr_folder_markers_are_no_data(bucket):
-    (bucket / "in/day=1_$folder$").write_text("")
-    assert from_path(str(bucket / "in"), Settings()).rows == 2000
-
-
-@pytest.mark.parametrize(("status", "kind", "tries"), [(503, AlignError, 6), (403, InputError, 1)])
-def test_a_failing_store_is_retried_and_never_taken_for_damaged_ids(bucket, monkeypatch, status, kind, tries):
-    asked = []
-
-    class Failing(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            asked.append(self.path)
-            self.send_error(status)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Failing) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
-        on_a_worker = pickle.loads(pickle.dumps(Location.of(f"{bucket}/monday")))
-        with pytest.raises(AlignError) as raised:
-            read_ids(on_a_worker)
-        server.shutdown()
-    assert (raised.type, len(asked)) == (kind, tries) and "--fresh" not in str(raised.value)

@@ -86,6 +86,23 @@ def test_damaged_parses_and_scores_are_made_again(usual, sample_path, tmp_path):
     assert again.records.equals(usual.records) and again.run["stages"]["score"]["pairs_reused"] == 0
 
 
+@pytest.mark.parametrize(("version", "cache", "ledger"), [("1", "texts", "marks"), ("2", "scores", "ids")])
+def test_a_half_zeroed_cache_is_made_again_and_a_ledger_is_named(root, tmp_path, version, cache, ledger):
+    def zero_half(table):
+        (file,) = (result / "_state").glob(f"{table}*")
+        content = file.read_bytes()
+        file.write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+        return file.name
+
+    result = shutil.copytree(root / "tests/stored" / version / "result", tmp_path / "result")
+    records = pd.read_parquet(result / "records")
+    zero_half(cache)
+    again = dedupe(records[["id", "address"]], id_column="id", previous=result)
+    assert again.records.entity_id.equals(records.entity_id)
+    with pytest.raises(InputError, match=f"{zero_half(ledger)} is missing or damaged"):
+        dedupe(records[["id", "address"]], id_column="id", previous=result)
+
+
 def test_an_address_in_new_words_gets_its_id_from_the_ledger_alone(tmp_path):
     first = dedupe(pd.DataFrame({"address": [HOME]}), output=tmp_path / "first")
     tonight = pd.DataFrame({"address": [HOME_AGAIN]})

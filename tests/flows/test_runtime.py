@@ -70,7 +70,7 @@ def test_a_gpu_that_does_not_work_stops_cuda_but_not_auto():
     assert "cannot start CUDA" in done.stdout
 
 
-def test_a_gpu_search_runs_in_actors_and_gives_the_usual_result(sample_path, tmp_path, assert_usual):
+def test_blocking_in_actors_that_hold_a_gpu_gives_the_usual_result(sample_path, tmp_path, assert_usual):
     code = """
         import os, sys
         from address_align.flows.runtime import start_local
@@ -104,3 +104,15 @@ def test_a_batch_that_ray_kills_for_memory_ends_the_run():
                 print(error)
     """
     assert python(code).stdout.count("If memory ran out") == 2
+
+
+def test_rays_temporary_folder_is_for_the_owner_alone():
+    code = """
+        from pathlib import Path
+        from address_align.flows.runtime import start_local
+        start_local()
+        import ray
+        session = Path(ray._private.worker._global_node.get_session_dir_path())
+        print(*(oct(folder.stat().st_mode & 0o777) for folder in session.parents if folder.name.startswith("align-")))
+    """
+    assert python(code).stdout.split() == ["0o700"]

@@ -5,12 +5,13 @@ import json
 import zipfile
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from address_align import InputError
-from address_align.inputs import documents
+from address_align import InputError, dedupe
+from address_align.inputs import documents, workbooks
 from address_align.inputs.columns import AddressColumns
 from address_align.inputs.files import from_path
 from address_align.settings import load_settings
@@ -135,12 +136,16 @@ def test_csv_files_in_a_folder_join_whatever_their_capitals(tmp_path):
         ("a.csv", "\n\n", "is empty"),
         ("a.csv", b"address\n\xff\x80\xff", "--encoding"),
         ("a.jsonl", '{"address": "甲"}\n[1]', "Line 2 .* not a JSON object"),
+        ("a.csv", "address\n臺中縣臺中鎮西山街\n開封市鼓樓10號樓\n".encode("big5"), "--encoding"),
+        ("a.csv", "id,address\n0,安平县双桥乡场镇\n1,许昌市春林村\n2,天长县榆林路54号".encode()[:-1], "--encoding"),
+        ("a.csv", "1,杭州市文三路9号\n2,南京市珠江路1号", "a.csv starts with an address, and has no header"),
+        ("a.jsonl", '{"address": "\\ud83d\\ude00"}\n{"address": "甲\\ud83d"}', "Line 2 .* half of a character"),
         ("a.jsonl", '{"a":' + "[" * 100_000, "Line 1"),
         ("a.xlsx", CSV, "as a workbook"),
         ("a.xls", CSV, "as .xlsx or .csv"),
         ("a.parquet", CSV, "end its name in .csv"),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_files_that_cannot_be_read_say_why(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):
@@ -149,7 +154,7 @@ def test_files_that_cannot_be_read_say_why(tmp_path, name, content, message):
 
 def test_what_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(documents, "MOST_TEXT_BYTES", 10_000)
-    monkeypatch.setattr(documents, "MOST_WORKBOOK_BYTES", 10_000)
+    monkeypatch.setattr(workbooks, "MOST_WORKBOOK_BYTES", 10_000)
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/sharedStrings.xml", bytes(20_000))
     for path in (tmp_path / "a.xlsx", saved(tmp_path / "a.csv.gz", gzip.compress(bytes(20_000)))):
@@ -161,3 +166,36 @@ def test_columns_are_found_whatever_their_capitals_and_a_detail_gets_its_divisio
     table = pa.table({" Order ID": [1], "详细地址": ["文三路9号"], "区": ["无"], "City": ["杭州"], "省": [None]})
     columns = AddressColumns.find(table.schema, 1, load_settings(id_column="order id"), [])
     assert (columns.id, columns.addresses(table)[0].as_py().split()) == (" Order ID", ["杭州", "文三路9号"])
+
+
+@pytest.mark.parametrize("text", ["地址\n杭州", "address\n文三路2**号", "编号,地址\n1,北京★朝阳 138****0000【到付】"])
+def test_short_gbk_files_are_read(tmp_path, text):
+    assert read(saved(tmp_path / "a.csv", text.encode("gbk"))) == read(saved(tmp_path / "b.csv", text))
+
+
+def test_in_a_file_of_one_column_a_line_is_an_address(tmp_path):
+    path = saved(tmp_path / "a.csv", '地址\n文三路9号, 王先生\n"珠江路1号,3室"\n人民路5号')
+    assert [row["地址"] for row in read(path)] == ["文三路9号, 王先生", "珠江路1号,3室", "人民路5号"]
+
+
+def test_a_usual_name_among_the_data_makes_no_header(tmp_path):
+    path = saved(tmp_path / "a.csv", "类型,位置\n办公,杭州市文三路9号\n注册地址,南京市珠江路1号\n")
+    with pytest.raises(InputError, match="--address-column one of: '类型', '位置'"):
+        dedupe(path)
+    assert len(read(path, address_column="位置")) == 2
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_file_without_the_address_column_is_named(tmp_path, kind):
+    for name, column in (("a", "address"), ("b", "Address"), ("c", "配送地址")):
+        (tmp_path / "in").mkdir(exist_ok=True)
+        getattr(pd.DataFrame({column: ["文三路9号"]}), f"to_{kind}")(tmp_path / f"in/{name}.{kind}", index=False)
+    with pytest.raises(InputError, match=f"c.{kind} has no column 'address'"):
+        dedupe(tmp_path / "in")
+    assert read(tmp_path / f"in/[ab].{kind}") == [{"address": "文三路9号"}] * 2
+
+
+def test_results_inside_the_input_folder_are_no_input(tmp_path):
+    saved(tmp_path / "in/a.csv", "address\n杭州市文三路9号")
+    for output in ("out", "out", "nights/1", "nights/2"):
+        assert dedupe(tmp_path / "in", output=tmp_path / "in" / output).run["rows"] == 1

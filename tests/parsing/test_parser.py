@@ -1,4 +1,5 @@
 import re
+import signal
 
 import pytest
 from hypothesis import given, settings
@@ -143,8 +144,18 @@ def test_any_text_gives_one_row(model, text, level):
     assert len(row["text"]) == len(row["kinds"])
 
 
+@pytest.fixture
+def no_hanging():
+    """A pattern that backtracks over forty repeats needs years, and a sound one a few milliseconds."""
+    usual = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("The parser hangs."))
+    signal.alarm(60)
+    yield
+    signal.alarm(0)
+    signal.signal(signal.SIGALRM, usual)
+
+
 @pytest.mark.parametrize("word", WORDS.split())
-def test_repetition_does_not_stall_a_pattern(read, word):
+def test_repetition_does_not_stall_a_pattern(read, word, no_hanging):
     for text in (word * 40 + "Q", f"文三路{word * 40}吧"):
         assert read(text)["address"]
 

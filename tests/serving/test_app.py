@@ -6,7 +6,7 @@ import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import httpx
 import pandas as pd
@@ -138,6 +138,42 @@ def test_a_full_queue_a_lost_worker_and_sigterm(align_command, tmp_path):
         worker().resume()
         assert len(waiting.result().json()["results"]) == 1000
         server.wait(30)
+
+
+def test_a_hung_worker_fails_health_and_its_request_and_is_replaced(align_command, tmp_path):
+    with serving(align_command, tmp_path, "worker_seconds = 8") as (client, server):
+        assert client.head("/health").status_code == 200
+        psutil.Process(server.pid).children()[0].suspend()
+        with ThreadPoolExecutor() as pool:
+            asked = pool.submit(client.post, "/similarity", json=PAIR)
+            while not metric(client, "align_batch_pairs_count") > 1:
+                time.sleep(0.01)
+            assert client.get("/health").status_code == 503
+        assert asked.result().status_code == 503 and "hung" in asked.result().json()["detail"]
+        assert client.post("/similarity", json=PAIR).status_code == client.get("/health").status_code == 200
+
+
+def test_half_sent_requests_time_out_and_idle_connections_do_not(align_command, tmp_path):
+    whole = b"GET /health HTTP/1.1\r\nhost: a\r\n\r\n"
+    half_a_body = b"POST /similarity HTTP/1.1\r\nhost: a\r\ncontent-length: 99\r\n\r\n{"
+    with serving(align_command, tmp_path, "") as (client, server), ExitStack() as stack:
+
+        def send(content):
+            connection = stack.enter_context(socket.create_connection(("127.0.0.1", client.base_url.port), 60))
+            connection.sendall(content)
+            return connection
+
+        idle = send(b"HEAD" + whole[3:])
+        assert idle.recv(999).startswith(b"HTTP/1.1 200")
+        for connection in (send(whole[:20]), send(half_a_body)):
+            assert connection.recv(999).startswith(b"HTTP/1.1 408")
+        idle.sendall(whole)  # uvicorn's own limit of five seconds has passed.
+        assert idle.recv(999).startswith(b"HTTP/1.1 200")
+
+        last = send(half_a_body)
+        client.get("/health")
+        server.terminate()
+        assert last.recv(999).startswith(b"HTTP/1.1 408")
 
 
 def test_workers_do_not_outlive_a_killed_server(align_command):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pyarrow as pa
 import pytest
 
@@ -90,3 +92,27 @@ def test_outputs_that_are_refused(output):
     (output / "run.json").write_text("{}")
     with pytest.raises(InputError, match="not an earlier result"):
         publish(output, 1)
+
+
+def modes(folder):
+    return {str(path.relative_to(folder)): path.stat().st_mode & 0o777 for path in (folder, *folder.rglob("*"))}
+
+
+def test_work_is_for_the_owner_alone_and_a_result_keeps_its_modes(tmp_path, output):
+    def publish_files(output, names, last=None):
+        with building_result(output, "run", [], last) as (work, fresh):
+            assert Path(work.folder.path).stat().st_mode & 0o777 == 0o700
+            for name in names:
+                (fresh / name).parent.make_folder()
+                (fresh / name).write_text("")
+            write_run(fresh, {})
+
+    publish_files(output, ["records/0", "report.html"])
+    given = {".": 0o750, "records": 0o710, "records/0": 0o640, "report.html": 0o600, "run.json": 0o644}
+    for name, mode in given.items():
+        (tmp_path / "out" / name).chmod(mode)
+    more = ["records/0", "records/1", "earlier_records/0", "report.html"]
+    publish_files(output, more)
+    publish_files(output.parent / "next", more, last=output)
+    new = {"records/1": 0o640, "earlier_records": 0o710, "earlier_records/0": 0o640}
+    assert modes(tmp_path / "out") == modes(tmp_path / "next") == given | new

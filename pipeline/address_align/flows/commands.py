@@ -22,7 +22,7 @@ from address_align.flows.indexing import is_stale
 from address_align.flows.job import Job
 from address_align.flows.link import link
 from address_align.flows.reading import Given
-from address_align.flows.sources import NO_TABLES, Tables, load_model, open_source
+from address_align.flows.sources import NO_TABLES, Tables, check_source, load_model, open_source
 from address_align.inputs.columns import AddressColumns, ColumnCheck
 from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.labels import NO_RULINGS, read_rulings
@@ -66,10 +66,14 @@ def _build(
     sources = [table.source for table in given]
     row_table, added = _ROW_TABLES[command]
     check_size(settings.output_format, sources[0].rows, len(sources[0].schema) + added)
+    for table in given:
+        table.source.require(table.columns.address[-1], table.columns.id)
     started = time.perf_counter()
-    used = {"input": sources[0].name, "output": str(output)} | given[0].as_settings(settings.column_prefix)
+    used = {"input": sources[0].name, "output": str(output), "sheet": sources[0].sheet or settings.sheet}
+    used |= given[0].as_settings(settings.column_prefix)
     inputs = [file for source in sources for file in source.files]
-    with folder.building_result(output, command, inputs) as (work, fresh):
+    last = Location.of(settings.previous) if command == "run" and settings.previous else output
+    with folder.building_result(output, command, inputs, last) as (work, fresh):
         flow, stored_rows = plan()
         with start_job(work, model, settings, sources, stored_rows=stored_rows) as job:
             outcome = flow(job, fresh)
@@ -141,6 +145,7 @@ def run_parse(
 ) -> pa.Table:
     """Write the source's rows with their parts. They are also returned if the caller wants to `keep` them."""
     columns = AddressColumns.find(source.schema, source.rows, settings, PARSE_COLUMNS.names)
+    check_source(source, columns.address[-1])
     schema = with_added(source.schema, PARSE_COLUMNS, settings.column_prefix)
     check_size(file_kind(output), source.rows, len(schema))
     model = load_model(settings, tables)
@@ -164,6 +169,7 @@ def run_score(settings: Settings) -> dict[str, int]:
     b_column = check.text(settings.b_column, "--b-column")
     check.free([settings.column_prefix + name for name in SCORE_COLUMNS.names])
     check.finish()
+    check_source(source, a_column, b_column)
     schema = with_added(source.schema, SCORE_COLUMNS, settings.column_prefix)
     model = load_model(settings)
     with (

@@ -13,7 +13,7 @@ from address_align.stages.ids.ledger import ADDRESSES, BARE_ADDRESSES, IDS, KNOW
 from address_align.store import format_1
 from address_align.store.folder import STATE
 from address_align.store.parts import DamagedPart, StoredPart, hash_range, overlapping_ranges
-from address_align.store.state import LEDGER_TABLES, Previous, State, damaged_ledger
+from address_align.store.state import Previous, State, damaged_ledger
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class _Range:
     def _read(self, file: StoredPart, columns: list[str]) -> pa.Table:
         try:
             return file(columns)
-        except (DamagedPart, pa.ArrowInvalid):
+        except DamagedPart:
             if self.is_ledger:
                 raise damaged_ledger(file.file) from None
             return self.schema.empty_table().select(columns)  # That work is done again.
@@ -56,7 +56,7 @@ def all_files(state: State, name: str, schema: pa.Schema) -> Table:
 
 def in_partitions(job: Job, state: State, name: str, schema: pa.Schema) -> Table:
     """A stored table by its first column."""
-    is_ledger = name in LEDGER_TABLES
+    is_ledger = name in state.ledger_tables
     if state.additions.get(name):
         files = Table(schema, [_Range([file], schema, 0, 1, is_ledger) for file in state.files(name)])
         return job.run(once_each(schema), files.by(schema.names[0]))

@@ -177,7 +177,7 @@ def forget(result: Location, data: Any, settings: Settings) -> Removal:
     source = open_queries(data, Previous.open(result), settings)
     if not source.rows:
         raise InputError(f"{source.name} has no addresses to forget. Check --input.")
-    with building_result(output, "run", source.files) as (work, fresh):
+    with building_result(output, "run", source.files, result) as (work, fresh):
         register = Register(result, settings.model)  # under the lock, so that no run replaces it meanwhile
         forgotten, staying, not_found = find_forgotten(register, Queries.of(source, register, settings, added=[]))
         previous = register.result

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from address_align.errors import InputError
 from address_align.flows.register import LOOKUP_COLUMNS, Register
-from address_align.flows.sources import open_source
+from address_align.flows.sources import check_source, open_source
 from address_align.inputs.columns import AddressColumns
 from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.source import Source
@@ -41,6 +41,7 @@ class Queries:
         address = settings.address_column or (own.address_column if given.issuperset(own.address_column) else [])
         chosen = settings.model_copy(update={"address_column": address, "id_column": None})
         columns = AddressColumns.find(source.schema, source.rows, chosen, added)
+        check_source(source, columns.address[-1])
 
         if missing := [name for name in own.within_column if name not in given]:
             raise InputError(

@@ -57,7 +57,7 @@ def read(job: Job, table: Given) -> Rows:
         if len(repeats):
             first = repeats.sort_by("row").to_pylist()[0]
             raise repeated_id(source, columns.id, first["first_row"], first["row"])
-    return Rows(source, columns, hashes, copies, counts["layout"], warnings)
+    return Rows(source, columns, hashes, copies, counts["layout"], [*source.warnings, *warnings])
 
 
 def texts_of(job: Job, rows: Rows) -> tuple[Table, Table]:

@@ -31,7 +31,7 @@ _SYSTEM_CONFIG = {
     "idle_worker_killing_time_threshold_ms": 600_000,
     "task_oom_retries": RETRIES,  # for Ray Data's tasks
 }
-_LONGEST_TEMP_PATH = 20  # Ray's sockets lie below it, and a socket's path has at most 107 bytes.
+_LONGEST_TEMP_PATH = 18  # Ray's sockets lie below it, and a socket's path has at most 107 bytes.
 
 
 def confine_to_loopback() -> None:
@@ -57,7 +57,9 @@ def _ray_folder() -> str:
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH
     folder = tempfile.mkdtemp(prefix="align-", dir=None if short else "/tmp")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
+    inside = Path(folder, "r")  # Ray opens its folder to all users, and it may spill addresses there.
+    inside.mkdir()
+    return str(inside)
 
 
 @contextmanager

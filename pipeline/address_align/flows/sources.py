@@ -66,6 +66,13 @@ def load_model(settings: Settings, tables: Tables = NO_TABLES) -> Model:
     return replace(model, synonyms=synonyms_of(settings, tables, model.parser))
 
 
+def check_source(source: Source, *needed_columns: str) -> None:
+    """For a command that writes no run.json, which would hold the warnings."""
+    source.require(*needed_columns)
+    for warning in source.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+
+
 def as_table(data: Any) -> Any:
     """A list or Series of addresses becomes a DataFrame. Anything else stays as it is."""
     is_column = isinstance(data, list | tuple | pd.Series)

@@ -28,6 +28,18 @@ def plain_name(name: str) -> str:
     return "_".join(unicodedata.normalize("NFKC", name).lower().replace("\ufeff", "").split())
 
 
+def shared_spellings(of_files: list[list[str]]) -> list[list[str]]:
+    """Each file's column names, spelt as in the first file that has them: Address is address."""
+    if any(len(set(map(plain_name, names))) < len(names) for names in of_files):
+        return of_files
+    first: dict[str, str] = {}
+    return [[first.setdefault(plain_name(name), name) for name in names] for names in of_files]
+
+
+def is_division_name(name: str) -> bool:
+    return any(plain_name(name) in level for level in _DIVISION_NAMES)
+
+
 def expected_names(settings: Settings) -> set[str]:
     """Any of these shows a row to be the header."""
     named = [*settings.address_column, *settings.reference_address_column, settings.a_column, "same_as"]
@@ -41,11 +53,20 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 
 
 def _is_text(kind: pa.DataType) -> bool:
-    return plain_type(kind) in (pa.string(), pa.large_string(), pa.null())
+    """Hive and Impala store text as bytes."""
+    return plain_type(kind) in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary(), pa.null())
+
+
+def _is_whole_number(kind: pa.DataType) -> bool:
+    kind = plain_type(kind)
+    return pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale == 0)
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return column.cast(plain_type(column.type)).cast(pa.large_string())
+    try:
+        return column.cast(plain_type(column.type)).cast(pa.large_string())
+    except pa.ArrowInvalid:
+        raise InputError("A column of bytes that is read as text is not in UTF-8. Decode it to text first.") from None
 
 
 class ColumnCheck:
@@ -78,7 +99,7 @@ class ColumnCheck:
         name = self.present(name, flag)
         column = self.schema.field(name).type if name in self.schema.names else pa.null()
         # pandas types a column of nothing as float, so an empty table passes whatever it says.
-        if self.rows and not _is_text(column) and not (integers_too and pa.types.is_integer(plain_type(column))):
+        if self.rows and not _is_text(column) and not (integers_too and _is_whole_number(column)):
             wanted = "text or integers" if integers_too else "text"
             self.problems.append(f"Column {name!r} holds {column}, not {wanted}; cast it, or give {flag} another.")
         return name

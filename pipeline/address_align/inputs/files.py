@@ -1,50 +1,32 @@
 """From a path, folder, glob or URI to a source."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 import pyarrow as pa
-from fsspec.implementations.arrow import ArrowFSWrapper
 
 from address_align.errors import InputError
 from address_align.inputs import documents
+from address_align.inputs.columns import shared_spellings
+from address_align.inputs.documents import Document
+from address_align.inputs.listing import list_files
 from address_align.inputs.parquet import open_parquet
 from address_align.inputs.sheets import joined
-from address_align.inputs.source import Source, from_table, stamp
-from address_align.location import Location, glob_base, refuse_s3_error
+from address_align.inputs.source import Source, from_table, lacking_columns, stamp
+from address_align.inputs.table_formats import is_delta, open_delta
+from address_align.inputs.workbooks import read_workbook
+from address_align.location import Location
+from address_align.s3 import refuse_s3_error
 from address_align.settings import Settings
 
-Reader = Callable[[Location, Settings], pa.Table]
+Reader = Callable[[Location, Settings], Document]
 _READERS: dict[str, Reader] = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), documents.read_delimited),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), documents.read_json_lines),
-    **dict.fromkeys((".xlsx", ".xlsm"), documents.read_workbook),
+    **dict.fromkeys((".xlsx", ".xlsm"), read_workbook),
 }
-
-
-def _is_data(names: tuple[str, ...]) -> bool:
-    """As in Spark and Hive, names that start with _ or . are not. Nor are Excel's locks, EMR's markers or results."""
-    endings = ("_$folder$", ".aligned", ".errors.parquet")
-    return not any(name.startswith((".", "_", "~$")) or name.endswith(endings) for name in names)
-
-
-def _files(given: str) -> dict[str, tuple[str, ...]]:
-    """Each file's path, and its names below the folder that was given."""
-    location = Location.of(given)
-    if location.is_file():
-        return {location.path: ()}
-    base = glob_base(location)
-    matches = [base.path] if base == location else ArrowFSWrapper(base.filesystem).glob(location.path)
-    entries = [entry for entry in base.filesystem.get_file_info(matches) if entry.type != pa.fs.FileType.NotFound]
-    inside = [found for entry in entries if not entry.is_file for found in base.at(entry.path).entries(recursive=True)]
-    files = {
-        file.path: PurePosixPath(file.path).relative_to(base.path).parts for file in entries + inside if file.is_file
-    }
-    if not (data := {path: files[path] for path in sorted(files) if _is_data(files[path])}):
-        state = "holds no files" if entries else "does not exist"
-        raise InputError(f"The input {given} {state}. Give a file, a folder of them or a glob.")
-    return data
 
 
 def _hive_keys(names: tuple[str, ...]) -> dict[str, str | None]:
@@ -61,30 +43,54 @@ def _reader(file: Location) -> Reader | None:
     return _READERS.get(suffix)
 
 
-def _document(read: Reader, file: Location, keys: dict[str, str | None], settings: Settings) -> pa.Table:
+def _document(read: Reader, file: Location, keys: dict[str, str | None], settings: Settings) -> Document:
     try:
-        table = read(file, settings)
+        document = read(file, settings)
     except UnicodeError as error:
         raise InputError(f"{file} is not valid text ({error}). Name its encoding with --encoding.") from None
     except OSError as error:
         refuse_s3_error(error, file)
         raise InputError(f"Cannot read {file} ({error}). Check it, or copy it again.") from None
+    table = document.table
     for name in (name for name in keys if name not in table.column_names):
         table = table.append_column(name, pa.repeat(pa.scalar(keys[name], pa.string()), len(table)))
-    return table
+    return document._replace(table=table)
+
+
+def _from_documents(given: str, read: dict[Location, Document]) -> Source:
+    whole = from_table(joined([document.table for document in read.values()]))
+    names = shared_spellings([document.table.column_names for document in read.values()])
+    with_rows = {file: own for (file, document), own in zip(read.items(), names, strict=True) if len(document.table)}
+    faults = lacking_columns(whole.schema.names, with_rows)
+    for document in read.values():
+        faults |= document.faults
+    sheets = {document.sheet for document in read.values()}
+    return replace(
+        whole,
+        name=given,
+        files=list(read),
+        sheet=sheets.pop() if len(sheets) == 1 else None,
+        warnings=[warning for document in read.values() for warning in document.warnings],
+        faults=faults,
+    )
 
 
 def from_path(given: str, settings: Settings) -> Source:
-    found = _files(given)
-    files, keys = list(map(Location.of(given).at, found)), list(map(_hive_keys, found.values()))
-    stamps, readers = list(map(stamp, files)), list(map(_reader, files))
+    location = Location.of(given)
+    if not location.is_file() and is_delta(location):
+        return open_delta(given, location)
+    found = list_files(given, settings.output)
+    files = list(map(location.at, found))
+    keys = list(map(_hive_keys, found.values()))
+    readers = list(map(_reader, files))
     if not any(readers):
-        return Source(given, *open_parquet(files, keys), files, stamps)
+        return open_parquet(given, files, keys)
     if not all(readers):
         other = next(file for file, read in zip(files, readers, strict=True) if read)
         raise InputError(f"{given} holds both Parquet and {other.name}. Give a glob for one kind, such as '*.parquet'.")
+    stamps = list(map(stamp, files))
     if sum(size or 0 for size, _ in stamps) > documents.MOST_TEXT_BYTES:
         raise documents.too_large(given, documents.MOST_TEXT_BYTES)
     each = zip(filter(None, readers), files, keys, strict=True)
-    whole = from_table(joined([_document(read, file, own, settings) for read, file, own in each]))
-    return Source(given, whole.schema, whole.pieces, files, stamps)
+    source = _from_documents(given, {file: _document(read, file, own, settings) for read, file, own in each})
+    return replace(source, stamps=stamps)

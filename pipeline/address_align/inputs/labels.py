@@ -38,6 +38,7 @@ def _read_pairs(source: Source, settings: Settings) -> pa.Table:
     names = [check.text(settings.a_column, "--a-column"), check.text(settings.b_column, "--b-column")]
     column = check.present(settings.label_column or usual[0], "--label-column")
     check.finish()
+    source.require(*names)
     table = source.read([*names, column])
     values = table[column].to_pylist()
     labels = list(map(label_of, values))

@@ -8,13 +8,17 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from address_align.errors import InputError
-from address_align.inputs.columns import plain_type
-from address_align.inputs.source import BATCH_ROWS
-from address_align.location import Location, refuse_s3_error
+from address_align.inputs.columns import plain_type, shared_spellings
+from address_align.inputs.source import BATCH_ROWS, Source, lacking_columns, stamp
+from address_align.location import Location
+from address_align.s3 import refuse_s3_error
+
+# Spark writes times as INT96. As nanoseconds, which is Arrow's default, 9999-12-31 would overflow to 1816.
+READ_OPTIONS = ds.ParquetReadOptions(coerce_int96_timestamp_unit="us")
 
 
 @contextmanager
-def _reading(path: str) -> Iterator[None]:
+def reading(path: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError) as error:
@@ -33,24 +37,34 @@ class ParquetPiece:
     fragment: ds.ParquetFileFragment
     schema: pa.Schema
     rows: int
+    own_names: dict[str, str]  # for the columns that this file spells in another way
 
     def read(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        with _reading(self.fragment.path):
-            for batch in self.fragment.to_batches(self.schema, columns, batch_size=BATCH_ROWS, batch_readahead=1):
+        names = columns or self.schema.names
+        fields = [field.with_name(self.own_names.get(field.name, field.name)) for field in self.schema]
+        own_schema = pa.schema(fields, self.schema.metadata)
+        wanted = [self.own_names.get(name, name) for name in names]
+        with reading(self.fragment.path):
+            for batch in self.fragment.to_batches(own_schema, wanted, batch_size=BATCH_ROWS, batch_readahead=1):
                 batch.validate(full=True)
-                yield pa.Table.from_batches([batch])
+                table = pa.Table.from_batches([batch])
+                yield table.rename_columns(names) if self.own_names else table
 
 
-def _pieces(fragment: ds.ParquetFileFragment, schema: pa.Schema) -> Iterator[ParquetPiece]:
-    groups, rows = [], 0
+def pieces_of(
+    fragment: ds.ParquetFileFragment, schema: pa.Schema, own_names: dict[str, str] | None = None
+) -> Iterator[ParquetPiece]:
+    groups = []
+    rows = 0
     for group in fragment.row_groups:
         groups.append(group.id)
         rows += group.num_rows
         if rows >= BATCH_ROWS:
-            yield ParquetPiece(fragment.subset(row_group_ids=groups), schema, rows)
-            groups, rows = [], 0
+            yield ParquetPiece(fragment.subset(row_group_ids=groups), schema, rows, own_names or {})
+            groups = []
+            rows = 0
     if rows:
-        yield ParquetPiece(fragment.subset(row_group_ids=groups), schema, rows)
+        yield ParquetPiece(fragment.subset(row_group_ids=groups), schema, rows, own_names or {})
 
 
 def _unified(fields: list[pa.Field]) -> pa.Field:
@@ -66,28 +80,48 @@ def _unified(fields: list[pa.Field]) -> pa.Field:
         raise InputError(f"Column {fields[0].name!r} holds {found} in different files. Give it one type.") from None
 
 
+def _open_file(file: Location, keys: dict[str, str | None]) -> tuple[ds.ParquetFileFragment, list[pa.Field]]:
+    """Its fields include the `keys` that it does not store itself."""
+    parquet = ds.ParquetFileFormat(READ_OPTIONS)
+    with reading(str(file)):
+        fragment = parquet.make_fragment(file.path, file.filesystem)
+        stored = fragment.physical_schema
+        keys = {name: value for name, value in keys.items() if name not in stored.names}
+        known = ds.scalar(True)
+        for name, value in keys.items():
+            known &= ds.field(name).is_null() if value is None else ds.field(name) == value
+        if keys:
+            fragment = parquet.make_fragment(file.path, file.filesystem, known)
+        fragment.ensure_complete_metadata()
+    if len(set(stored.names)) < len(stored):
+        raise InputError(f"Two columns of {file} have one name. Rename one of them.")
+    return fragment, [*stored, *(pa.field(name, pa.string()) for name in keys)]
+
+
 def open_parquet(
-    files: list[Location], keys: list[dict[str, str | None]], leave_out: Collection[str] = ()
-) -> tuple[pa.Schema, list[ParquetPiece]]:
+    name: str, files: list[Location], keys: list[dict[str, str | None]], leave_out: Collection[str] = ()
+) -> Source:
     """`keys` are the columns that each file has from its folders' names."""
-    fragments, fields = [], dict[str, list[pa.Field]]()
-    for file, own in zip(files, keys, strict=True):
-        with _reading(str(file)):
-            fragment = ds.ParquetFileFormat().make_fragment(file.path, file.filesystem)
-            stored, known = fragment.physical_schema, ds.scalar(True)
-            own = {name: value for name, value in own.items() if name not in stored.names}
-            for name, value in own.items():
-                known &= ds.field(name).is_null() if value is None else ds.field(name) == value
-            fragments.append(fragment.format.make_fragment(file.path, file.filesystem, known) if own else fragment)
-            fragments[-1].ensure_complete_metadata()
-        if len(set(stored.names)) < len(stored):
-            raise InputError(f"Two columns of {file} have one name. Rename one of them.")
-        for field in (*stored, *(pa.field(name, pa.string()) for name in own)):
-            if field.name not in leave_out:
-                fields.setdefault(field.name, []).append(field)
+    stamps = list(map(stamp, files))
+    fragments, own_fields = zip(*map(_open_file, files, keys), strict=True)
+    names = shared_spellings([[field.name for field in fields] for fields in own_fields])
+    alike: dict[str, list[pa.Field]] = {}
+    for fields, own_names in zip(own_fields, names, strict=True):
+        for field, shared in zip(fields, own_names, strict=True):
+            if shared not in leave_out:
+                alike.setdefault(shared, []).append(field.with_name(shared))
     columns = [
-        _unified(each) if len(each) == len(files) else _unified(each).with_nullable(True) for each in fields.values()
+        _unified(each) if len(each) == len(files) else _unified(each).with_nullable(True) for each in alike.values()
     ]
     # pandas' note on one file's index and types is wrong for several.
-    schema = pa.schema(columns, stored.metadata if len({part.physical_schema for part in fragments}) == 1 else None)
-    return schema, [piece for fragment in fragments for piece in _pieces(fragment, schema)]
+    are_alike = len({fragment.physical_schema for fragment in fragments}) == 1
+    schema = pa.schema(columns, fragments[-1].physical_schema.metadata if are_alike else None)
+
+    pieces: list[ParquetPiece] = []
+    with_rows = {}
+    for file, fragment, fields, own_names in zip(files, fragments, own_fields, names, strict=True):
+        respelt = {shared: field.name for shared, field in zip(own_names, fields, strict=True) if shared != field.name}
+        pieces += pieces_of(fragment, schema, respelt)
+        if fragment.metadata.num_rows:
+            with_rows[file] = own_names
+    return Source(name, schema, pieces, files, stamps, faults=lacking_columns(schema.names, with_rows))

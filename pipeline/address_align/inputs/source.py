@@ -1,6 +1,6 @@
 """The input table as chunks that workers read by themselves."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from address_align.errors import AlignError
+from address_align.errors import AlignError, InputError
 from address_align.location import Location
 
 BATCH_ROWS = 50_000
@@ -70,6 +70,18 @@ def stamp(file: Location) -> tuple[int | None, int | None]:
     return info.size, info.mtime_ns
 
 
+def lacking_columns(names: list[str], of_files: Mapping[Location, list[str]]) -> dict[str, str]:
+    """For each of these columns that some file does not have, a message that names that file."""
+    return {
+        name: (
+            f"{file} has no column {name!r}, as the other files do; it has {', '.join(map(repr, own))}. "
+            "Give it the same header, or leave it out."
+        )
+        for file, own in reversed(list(of_files.items()))
+        for name in set(names) - set(own)
+    }
+
+
 @dataclass(frozen=True)
 class Source:
     name: str
@@ -77,6 +89,15 @@ class Source:
     pieces: Sequence[Piece]
     files: Sequence[Location] = ()
     stamps: Sequence[tuple[int | None, int | None]] = field(default=(), repr=False)
+    sheet: str | None = None  # of a workbook
+    warnings: Sequence[str] = ()
+    faults: Mapping[str, str] = field(default_factory=dict)  # for some columns, why they lack values that were meant
+
+    def require(self, *columns: str | None) -> None:
+        """Refuse a column that the work depends on, if its values could not all be read."""
+        for column in columns:
+            if column and column in self.faults:
+                raise InputError(self.faults[column])
 
     @cached_property
     def rows(self) -> int:

@@ -107,8 +107,10 @@ def create_app(batcher: Batcher, lookups: Lookups | None = None) -> FastAPI:
     app.add_route("/similarity/batch", many, ["POST"])
     app.add_route("/lookup", look_up, ["POST"])
 
-    @app.get("/health")
+    @app.api_route("/health", methods=["GET", "HEAD"])
     async def health() -> dict[str, str | float]:
+        if not await batcher.is_scoring():
+            raise HTTPException(503, "The workers do not answer. One that hangs is replaced.", {"Retry-After": "1"})
         result = {"result_finished_at": lookups.register.result.run["finished_at"]} if lookups else {}
         decision = {"model": model.fingerprint, "level": settings.level, "threshold": settings.threshold}
         return {"status": "ok", **decision, **result}

@@ -12,12 +12,13 @@ from cachetools import LRUCache
 from address_align.matching.model import Model
 from address_align.parsing.normalise import fold
 from address_align.serving.metrics import Metrics
-from address_align.serving.workers import Pair, Unavailable, Verdict, Worker
+from address_align.serving.workers import TRIAL_PAIR, Pair, Unavailable, Verdict, Worker
 from address_align.settings import Settings
 
 Answer = asyncio.Future[Verdict | Unavailable]
 Key = tuple[str, ...]  # empty while the cache is off
 _MOST_IN_A_BATCH = 64
+_SECONDS_FOR_A_TRIAL = 4
 
 
 class Batcher:
@@ -27,6 +28,7 @@ class Batcher:
         self.queue: deque[tuple[Pair, Answer]] = deque()
         self.arrived, self.gathering, self.scoring = asyncio.Event(), asyncio.Lock(), 0
         self.workers = settings.serve_workers or min(os.cpu_count() or 1, 4)
+        self.trial: Answer | None = None
         metrics.queued.set_function(lambda: len(self.queue))
 
     async def score(self, pairs: list[Pair]) -> list[Verdict]:
@@ -42,6 +44,15 @@ class Batcher:
                 self.cache[key] = verdict
             verdicts.append(verdict)
         return verdicts
+
+    async def is_scoring(self) -> bool:
+        """Whether a trial pair is scored soon. It goes first in the queue, so a full one is no failure."""
+        if self.trial is None or self.trial.done():
+            self.trial = asyncio.get_running_loop().create_future()
+            self.queue.appendleft((TRIAL_PAIR, self.trial))
+            self.arrived.set()
+        done, _ = await asyncio.wait([self.trial], timeout=_SECONDS_FOR_A_TRIAL)
+        return any(not isinstance(trial.result(), Unavailable) for trial in done)
 
     def _key(self, pair: Pair) -> Key:
         return tuple(sorted(map(fold, pair))) if self.cache.maxsize else ()

@@ -13,6 +13,7 @@ from address_align.flows.sources import load_model
 from address_align.matching.session import ONE_CORE, open_session
 from address_align.serving.app import create_app
 from address_align.serving.batching import Batcher
+from address_align.serving.connections import KEEP_ALIVE_SECONDS, TimedProtocol
 from address_align.serving.lookups import Lookups
 from address_align.serving.metrics import Metrics
 from address_align.settings import Settings
@@ -24,6 +25,8 @@ class _Server(uvicorn.Server):
     def __init__(self, batcher: Batcher, lookups: Lookups | None, url: str) -> None:
         config = uvicorn.Config(
             create_app(batcher, lookups),
+            http=TimedProtocol,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             lifespan="off",
             log_level="warning",
             access_log=False,  # It would hold whatever a client puts in a URL.

@@ -21,7 +21,8 @@ from address_align.settings import Settings
 Pair = tuple[str, str]
 Verdict = dict[str, float | str]
 _RUNTIME = Runtime(length_spread=33)  # These batches are too small to split by exact length.
-_WARM_UP = [("杭州市文三路十九号翠柏花园", "杭州市文三路19号翠柏")]
+_SECONDS_TO_START = 60
+TRIAL_PAIR = ("杭州市文三路十九号翠柏花园", "杭州市文三路19号翠柏")
 
 
 class Unavailable(Exception):
@@ -64,7 +65,7 @@ class Worker:
         self.process: asyncio.subprocess.Process | None = None
 
     async def start(self) -> None:
-        if isinstance(answer := await self._ask(_WARM_UP), str):
+        if isinstance(answer := await self._ask([TRIAL_PAIR]), str):
             raise AlignError(
                 f"A trial pair did not score ({answer}). Check --model; if memory is short, lower serve_workers."
             )
@@ -84,14 +85,20 @@ class Worker:
         """Starts a process if there is none alive."""
         try:
             message = _line(pairs)
+            seconds = self.settings.worker_seconds
             if not self.process or self.process.returncode is not None:
                 self.process = await asyncio.create_subprocess_exec(
                     sys.executable, "-P", "-m", __name__, stdin=PIPE, stdout=PIPE, start_new_session=True
                 )  # In a session of its own, it does not get the terminal's Ctrl-C.
                 message = pickle.dumps((self.model, self.settings)) + message
+                seconds += _SECONDS_TO_START
             assert self.process.stdin and self.process.stdout
             self.process.stdin.write(message)
-            return json.loads(await self.process.stdout.readuntil())
+            async with asyncio.timeout(seconds):
+                return json.loads(await self.process.stdout.readuntil())
+        except TimeoutError:
+            await self.stop()
+            return "a worker hung"
         except (EOFError, OSError, RuntimeError):  # The last is uvloop's, for a pipe that it has closed.
             await self.stop()
             return "a worker died"

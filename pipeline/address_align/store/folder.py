@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from address_align.errors import InputError
 from address_align.location import Location, glob_base
+from address_align.store.modes import copy_access, copy_modes
 from address_align.store.swap import recover, swap_in
 from address_align.store.workspace import WORK, Workspace, workspace
 
@@ -94,8 +95,13 @@ def _check_output(output: Location, command: str, inputs: Sequence[Location]) ->
 
 
 @contextmanager
-def building_result(output: Location, command: str, inputs: Sequence[Location]) -> Iterator[tuple[Workspace, Location]]:
-    """A workspace, and the folder to write the result into. The block writes run.json last."""
+def building_result(
+    output: Location, command: str, inputs: Sequence[Location], last: Location | None = None
+) -> Iterator[tuple[Workspace, Location]]:
+    """A workspace, and the folder to write the result into. The block writes run.json last.
+
+    The result gets the permissions of the one that it replaces, or else those of the `last` one.
+    """
     _check_output(output, command, inputs)
     with workspace(output, inside=not output.is_local) as work:
         if output.is_local:
@@ -103,8 +109,6 @@ def building_result(output: Location, command: str, inputs: Sequence[Location]) 
         _check_output(output, command, inputs)  # Another run may have ended while this one waited.
         if not output.is_local:
             _clear(output)
-        elif output.exists():
-            shutil.copymode(output.path, work.folder.path)
         fresh = work.new_folder("result") if output.is_local else output
         try:
             yield work, fresh
@@ -114,6 +118,9 @@ def building_result(output: Location, command: str, inputs: Sequence[Location]) 
                 _clear(output)
             raise
         if output.is_local:
+            like = output if output.exists() else last
+            if like and like.is_local and like.exists():
+                copy_modes(Path(like.path), Path(fresh.path))
             _keep_users_files(Path(output.path), Path(fresh.path), read_run(output) or {})
             swap_in(Path(fresh.path), Path(output.path))
 
@@ -126,12 +133,8 @@ def _clear(output: Location) -> None:
 
 
 def _keep_users_files(earlier: Path, fresh: Path, run: dict[str, Any]) -> None:
-    """And the folder's permissions, which may be what keeps its addresses private."""
     if not earlier.exists():
         return
-    with suppress(PermissionError, LookupError):
-        shutil.chown(fresh, group=earlier.stat().st_gid)
-    shutil.copymode(earlier, fresh)
     copies = {f"{table}.{run.get('settings', {}).get('output_format')}" for table in ("records", "links")}
     for entry in earlier.iterdir():
         if entry.name in _OURS | copies:
@@ -152,4 +155,6 @@ def building_file(output: Location, inputs: Sequence[Location]) -> Iterator[tupl
     with workspace(output) as work:
         fresh = work.new_folder("result") / output.name
         yield work, fresh
+        if output.is_local and output.exists():
+            copy_access(Path(output.path), Path(fresh.path))
         output.filesystem.move(fresh.path, output.path)

@@ -3,7 +3,8 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from address_align.location import Location, refuse_s3_error
+from address_align.location import Location
+from address_align.s3 import refuse_s3_error
 from address_align.stages.ids.ledger import IDS, KNOWN_MARKS
 from address_align.store.state import damaged_ledger
 

@@ -5,11 +5,13 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from filelock import FileLock, Timeout
 
 from address_align.errors import AlignError
 from address_align.location import Location
+from address_align.s3 import read_versioned, write_if_unchanged
 
 _BEAT_SECONDS = 2
 _SILENT_BEATS = 5
@@ -35,28 +37,31 @@ def _file_lock(file: Location, output: Location) -> Iterator[Callable[[], None]]
 @contextmanager
 def _lease(file: Location, output: Location) -> Iterator[Callable[[], None]]:
     """S3 has no locks. The holder keeps rewriting a file, and a newcomer watches it, so no clocks are compared."""
-    name, stop = uuid.uuid4().hex, threading.Event()
-
-    def content() -> str:
-        return file.read_text() if file.exists() else ""
+    assert file.store
+    read = partial(read_versioned, file.store, file.path)
+    write = partial(write_if_unchanged, file.store, file.path)
+    name = uuid.uuid4().hex
+    stop = threading.Event()
 
     def confirm() -> None:
-        if not content().startswith(name):
+        if not read().text.startswith(name):
             raise _taken(output)
 
     def beat() -> None:
         while not stop.wait(_BEAT_SECONDS):
-            with suppress(OSError, AlignError):
-                confirm()
-                file.write_text(f"{name} {time.monotonic()}")
+            with suppress(OSError):
+                held = read()
+                if held.text.startswith(name):
+                    write(f"{name} {time.monotonic()}", held.tag)
 
-    if seen := content():
-        for _ in range(_SILENT_BEATS):
-            time.sleep(_BEAT_SECONDS)
-            if content() != seen:
-                raise _taken(output)
-    file.write_text(name)
-    time.sleep(_BEAT_SECONDS)  # Of two runs that start together, the later write wins.
+    seen = read()
+    for _ in range(_SILENT_BEATS if seen.text else 0):
+        time.sleep(_BEAT_SECONDS)
+        if read() != seen:
+            raise _taken(output)
+    if not write(name, seen.tag):
+        raise _taken(output)
+    time.sleep(_BEAT_SECONDS)  # Where a store ignores the condition, the later of two writes wins.
     confirm()
     heart = threading.Thread(target=beat, daemon=True)
     heart.start()

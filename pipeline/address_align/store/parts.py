@@ -70,9 +70,15 @@ class StoredPart:
     def __call__(self, columns: list[str]) -> pa.Table:
         """Only these columns are unpacked."""
         content = self._content()
-        names = pa.ipc.open_file(content).schema.names
-        options = pa.ipc.IpcReadOptions(included_fields=[names.index(name) for name in columns], use_threads=False)
-        return pa.ipc.open_file(content, options=options).read_all().select(columns)
+        try:
+            names = pa.ipc.open_file(content).schema.names
+            options = pa.ipc.IpcReadOptions(included_fields=[names.index(name) for name in columns], use_threads=False)
+            table = pa.ipc.open_file(content, options=options).read_all().select(columns)
+            if self.checksum is None:
+                table.validate(full=True)
+        except (OSError, ValueError):  # Only a file without a checksum gets this far.
+            raise DamagedPart(self.file) from None
+        return table
 
     def copied(self, file: Location) -> "StoredPart":
         self.file.copy_to(file)

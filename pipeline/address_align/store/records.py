@@ -6,8 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from address_align.arrays import digests
+from address_align.errors import InputError
 from address_align.inputs.parquet import open_parquet
-from address_align.inputs.source import Source, stamp
+from address_align.inputs.source import Source
 from address_align.location import Location, copy_folder, files_in
 from address_align.stages.write import RECORD_COLUMNS
 from address_align.store.copies import as_cells
@@ -21,8 +22,9 @@ _NULL_CELL = "\0"
 def open_table(folder: Location, leave_out: list[str] | None = None) -> Source:
     """One of a result's tables."""
     files = files_in(folder)
-    schema, pieces = open_parquet(files, [{}] * len(files), leave_out or ())
-    return Source(str(folder), schema, pieces, files, list(map(stamp, files)))
+    if not files:
+        raise InputError(f"{folder} is missing from the result. Restore it, or run on the whole table again.")
+    return open_parquet(str(folder), files, [{}] * len(files), leave_out or ())
 
 
 def earlier_folder(result: Location, batch: int) -> Location:

@@ -8,6 +8,11 @@ from address_align.stages.write import RECORD_COLUMNS
 
 FIRST_RECORD_COLUMNS = ["entity_id", "entity_size", "is_canonical", "address_status"]  # those of format 1
 LINK_COLUMNS = ["reference_id", "link_score", "link_relation"]
+_SPARK_NOTE = b"org.apache.spark.sql.parquet.row.metadata"
+_SPARK_TYPES = {
+    pa.string(): "string", pa.large_string(): "string", pa.int32(): "integer", pa.int64(): "long",
+    pa.float64(): "double", pa.bool_(): "boolean",
+}  # fmt: skip
 
 
 def _described(schema: pa.Schema, **changes: list) -> pa.Schema:
@@ -16,9 +21,28 @@ def _described(schema: pa.Schema, **changes: list) -> pa.Schema:
     return schema.with_metadata((schema.metadata or {}) | {b"pandas": json.dumps(pandas | changes).encode()})
 
 
+def _for_spark(schema: pa.Schema) -> pa.Schema:
+    """Spark believes the columns that its own note in a file lists. So the note gets the added ones, or goes.
+
+    It is worth keeping, since only it says that a time from INT96 is in UTC.
+    """
+    metadata = dict(schema.metadata or {})
+    note = metadata.pop(_SPARK_NOTE, None)
+    if note is None:
+        return schema
+    noted = {field["name"]: field for field in json.loads(note)["fields"]}
+    for field in schema:
+        if field.name not in noted and field.type in _SPARK_TYPES:
+            noted[field.name] = {"name": field.name, "type": _SPARK_TYPES[field.type], "nullable": True, "metadata": {}}
+    if noted.keys() >= set(schema.names):
+        fields = [noted[name] for name in schema.names]
+        metadata[_SPARK_NOTE] = json.dumps({"type": "struct", "fields": fields}).encode()
+    return schema.with_metadata(metadata)
+
+
 def with_added(schema: pa.Schema, added: pa.Schema, prefix: str) -> pa.Schema:
     fields = [field.with_name(prefix + field.name) for field in added]
-    joined = pa.schema([*schema, *fields], schema.metadata)
+    joined = _for_spark(pa.schema([*schema, *fields], schema.metadata))
     # pandas would turn the added names into integers or tuples, if the input's labels were such.
     return _described(joined, column_indexes=[]) if schema.pandas_metadata else joined
 

@@ -48,6 +48,11 @@ class State:
     counted_rows: int = 0  # how many rows there were when the terms were last counted
     synonyms: Synonyms = NO_SYNONYMS
 
+    @property
+    def ledger_tables(self) -> tuple[str, ...]:
+        """In format 1, the addresses are those of its parses, without which it ran too."""
+        return ("ids", "marks") if self.next_born is None else LEDGER_TABLES
+
     def files(self, table: str) -> list[StoredPart]:
         return [*self.tables[table], *self.additions.get(table, [])]
 
@@ -141,7 +146,7 @@ class Previous:
         state = State.of_format_1(folder, run) if run["format_version"] == 1 else State.read(folder, run)
         # A quick look before any work. Checksums are checked as the files are read.
         sizes = {entry.base_name: entry.size for entry in (folder / STATE).entries()}
-        for name in LEDGER_TABLES:
+        for name in state.ledger_tables:
             for part in state.files(name):
                 if sizes.get(part.file.name) != part.size:
                     raise damaged_ledger(part.file)

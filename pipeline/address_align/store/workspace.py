@@ -1,12 +1,14 @@
 """A run's work folder: finished steps to resume from, and the result until it is whole."""
 
+import stat
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from address_align.errors import InputError
-from address_align.location import Location, refuse_s3_error
+from address_align.location import Location
+from address_align.s3 import refuse_s3_error
 from address_align.store.checkpoints import MARKER
 from address_align.store.locks import locked
 
@@ -51,11 +53,16 @@ class Workspace:
 
 @contextmanager
 def workspace(output: Location, inside: bool = False) -> Iterator[Workspace]:
-    """Locks `output`. The folder is beside it or `inside` it, and outlasts the block only to be resumed from."""
+    """Locks `output`. The folder is beside it or `inside` it, and outlasts the block only to be resumed from.
+
+    On a disk, it is for its owner alone.
+    """
     folder = output / WORK if inside else output.parent / f".{output.name}.work"
     with ExitStack() as stack:
         try:
             folder.make_folder()
+            if folder.is_local:
+                Path(folder.path).chmod(stat.S_IRWXU | Path(folder.path).stat().st_mode & stat.S_ISGID)
             work = Workspace(folder, stack.enter_context(locked(folder / _LOCK, output)))
         except OSError as error:
             refuse_s3_error(error, folder.parent)
