@@ -65,7 +65,8 @@ def test_an_actor_pool_grows_onto_a_node_that_joins(tmp_path):
         import os, sys, threading, time
         from pathlib import Path
         from address_align.flows.runtime import ensure_ray, loopback_cluster
-        from one_step import Tool, run_step
+        from address_align.flows.steps import Tool
+        from one_step import run_step
         folder = Path(sys.argv[1])
 
         def sign_in_and_wait_for_another():

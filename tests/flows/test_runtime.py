@@ -37,7 +37,8 @@ def test_actors_share_gpus_evenly(tmp_path):
         os.environ.pop("CUDA_VISIBLE_DEVICES", None)
         start_local(num_cpus=4, num_gpus=2)
         from address_align.flows.devices import Devices
-        from one_step import Tool, run_step
+        from address_align.flows.steps import Tool
+        from one_step import run_step
 
         def sign_in(folder=Path(sys.argv[1])):
             (folder / f"{os.environ['CUDA_VISIBLE_DEVICES']} {os.getpid()}").touch()
@@ -95,7 +96,8 @@ def test_a_batch_that_ray_kills_for_memory_ends_the_run():
         from address_align.flows.runtime import start_local
         start_local(num_cpus=1)
         from address_align import AlignError
-        from one_step import Tool, run_step
+        from address_align.flows.steps import Tool
+        from one_step import run_step
 
         for tool in (None, Tool("tool", dict)):
             try:

@@ -36,7 +36,8 @@ def from_spark(tmp_path):
 
 def test_spark_sees_every_column_and_its_own_dates(from_spark, tmp_path):
     dedupe(from_spark, output=tmp_path / "run")
-    link(from_spark, from_spark, output=tmp_path / "link")
+    register = pa.table({"code": pa.array([Decimal(7)], pa.decimal128(20)), "address": ADDRESSES[:1]})
+    link(from_spark, register, reference_id_column="code", output=tmp_path / "link")
     run_score(Settings(input=str(from_spark), output=str(tmp_path / "score"), a_column="address"))
     for name in ("run/records/part-000000.parquet", "link/links/part-000000.parquet", "score"):
         file = pq.ParquetFile(tmp_path / name)

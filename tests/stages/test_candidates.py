@@ -65,16 +65,23 @@ def test_candidates_do_not_depend_on_row_order():
     assert candidates(texts) == {(last - b, last - a) for a, b in candidates(texts[::-1])}
 
 
-def test_the_gpu_finds_what_the_cpu_does_or_says_that_there_is_none():
+def gpus():
     import faiss
 
+    return faiss.get_num_gpus()
+
+
+@pytest.mark.skipif(not gpus(), reason="needs a GPU")
+def test_the_gpu_finds_what_the_cpu_does():
     vectors = np.random.default_rng(0).normal(size=(200, 16)).astype(np.float32)
     arguments = (vectors, np.arange(200) == 0, np.ones(200, bool), np.ones(200, bool), 5, 1000)
-    if faiss.get_num_gpus():
-        assert np.array_equal(nearest_pairs(*arguments, gpu_resources()), nearest_pairs(*arguments, None))
-    else:
-        with pytest.raises(InputError, match="FAISS sees no GPU"):
-            gpu_resources()
+    assert np.array_equal(nearest_pairs(*arguments, gpu_resources()), nearest_pairs(*arguments, None))
+
+
+@pytest.mark.skipif(gpus(), reason="needs a machine without a GPU")
+def test_a_search_on_a_gpu_that_is_not_there_is_refused():
+    with pytest.raises(InputError, match="FAISS sees no GPU"):
+        gpu_resources()
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not has_avx2(), reason="needs OpenBLAS and AVX2")

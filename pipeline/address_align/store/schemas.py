@@ -11,7 +11,7 @@ LINK_COLUMNS = ["reference_id", "link_score", "link_relation"]
 _SPARK_NOTE = b"org.apache.spark.sql.parquet.row.metadata"
 _SPARK_TYPES = {
     pa.string(): "string", pa.large_string(): "string", pa.int32(): "integer", pa.int64(): "long",
-    pa.float64(): "double", pa.bool_(): "boolean",
+    pa.int16(): "short", pa.int8(): "byte", pa.float64(): "double", pa.bool_(): "boolean", pa.binary(): "binary",
 }  # fmt: skip
 
 
@@ -19,6 +19,10 @@ def _described(schema: pa.Schema, **changes: list) -> pa.Schema:
     """With `changes` to what it tells pandas."""
     pandas = schema.pandas_metadata or {"index_columns": [], "column_indexes": [], "columns": []}
     return schema.with_metadata((schema.metadata or {}) | {b"pandas": json.dumps(pandas | changes).encode()})
+
+
+def _spark_type(kind: pa.DataType) -> str | None:
+    return f"decimal({kind.precision},{kind.scale})" if pa.types.is_decimal(kind) else _SPARK_TYPES.get(kind)
 
 
 def _for_spark(schema: pa.Schema) -> pa.Schema:
@@ -32,8 +36,8 @@ def _for_spark(schema: pa.Schema) -> pa.Schema:
         return schema
     noted = {field["name"]: field for field in json.loads(note)["fields"]}
     for field in schema:
-        if field.name not in noted and field.type in _SPARK_TYPES:
-            noted[field.name] = {"name": field.name, "type": _SPARK_TYPES[field.type], "nullable": True, "metadata": {}}
+        if field.name not in noted and (kind := _spark_type(field.type)):
+            noted[field.name] = {"name": field.name, "type": kind, "nullable": True, "metadata": {}}
     if noted.keys() >= set(schema.names):
         fields = [noted[name] for name in schema.names]
         metadata[_SPARK_NOTE] = json.dumps({"type": "struct", "fields": fields}).encode()
