@@ -62,7 +62,8 @@ def test_ray_address_names_a_head_without_cpus_whose_workers_come_later(root, sa
 
 def test_an_actor_pool_grows_onto_a_node_that_joins(tmp_path):
     code = """
-        import os, sys, threading, time
+        import os, sys, time
+        from concurrent.futures import ThreadPoolExecutor
         from pathlib import Path
         from address_align.flows.runtime import ensure_ray, loopback_cluster
         from address_align.flows.steps import Tool
@@ -74,16 +75,13 @@ def test_an_actor_pool_grows_onto_a_node_that_joins(tmp_path):
             while len(list(folder.iterdir())) < 2:
                 time.sleep(0.1)
 
-        def add_a_node_once_an_actor_works():
-            while not list(folder.iterdir()):
-                time.sleep(0.1)
-            cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1")
-            time.sleep(600)  # The node would end with this thread.
-
-        with loopback_cluster(nodes=1) as cluster:
+        with loopback_cluster(nodes=1) as cluster, ThreadPoolExecutor() as pool:
             ensure_ray(cluster.address, None)
-            threading.Thread(target=add_a_node_once_an_actor_works, daemon=True).start()
-            run_step(sign_in_and_wait_for_another, 8, Tool("tool", dict))
+            step = pool.submit(run_step, sign_in_and_wait_for_another, 8, Tool("tool", dict))
+            while not list(folder.iterdir()) and not step.done():
+                time.sleep(0.1)
+            cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1")  # Only the main thread may.
+            step.result()
     """
     rehearse(code, tmp_path)
     assert len(list(tmp_path.iterdir())) == 2
