@@ -322,8 +322,11 @@ def export(config: str | None, label_order: str | None, **flags: Any) -> None:
 
 @align.command()
 @click.option("--host", metavar="HOST", help="The address to listen on.  [default: 127.0.0.1]")
+@click.option("--allowed-host", metavar="NAME", multiple=True, help="A name by which clients ask for --result.")
 @click.option("--port", type=int, metavar="N", help="0 takes a free one.  [default: 8000]")
-@click.option("--result", metavar="DIR", help="A result of align run, or a folder of dated ones, for POST /lookup.")
+@click.option(
+    "--result", metavar="DIR", help="A result of align run, or a folder of dated ones, for the report and /lookup."
+)
 @_options(*_DECISION, "config")
 def serve(config: str | None, **flags: Any) -> None:
     """Score pairs of addresses over HTTP, and look addresses up in a result."""

@@ -10,14 +10,8 @@ from address_align.comparison import Comparison
 from address_align.matching.evidence import in_words
 from address_align.matching.rules import REASONS, WEIGHED_BY, Rule
 from address_align.matching.weighing import with_extras_in_words
+from address_align.stages.evidence import KEPT_APART
 
-_KEPT_APART = {
-    "override": "a person ruled them different",
-    "conflict": "joining their entities would put together addresses that a rule or the model calls different",
-    "ambiguous": "one of them fits another, conflicting address about as well",
-    "weak_link": "their entities are tied too weakly",
-    "too_large": "their entity would pass the size limit",
-}
 _NOT_PAIRED = (
     "what they share is common in this table, or the search for candidates did not pair them; "
     "more `neighbours` may help"
@@ -83,7 +77,7 @@ def explain(comparison: Comparison, verdict: dict[str, Any], ids: tuple[str, str
         through = f"the addresses {' and '.join(chain)}" if chain else "overrides or merge_equal_vague"
         reason = f"by themselves they are {comparison.relation}, but they are joined through {through}"
     elif same and not merged:
-        refusals = between.kept_apart.dropna().map(_KEPT_APART).tolist()
+        refusals = between.kept_apart.dropna().map(KEPT_APART).tolist()
         reason = f"by themselves they are the same, but {refusals[0] if refusals else _NOT_PAIRED}"
     in_table = len(scored) and "evidence" in scored  # Results of format 1 have no such column.
     alone = in_words(comparison.evidence, comparison.how_common)

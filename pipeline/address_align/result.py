@@ -23,7 +23,7 @@ from address_align.inputs.columns import AddressColumns
 from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.source import Source
 from address_align.location import Location
-from address_align.report.facts import doubt
+from address_align.report.doubts import IS_RULING, doubt
 from address_align.settings import Settings, load_settings
 from address_align.stages.suggest import SUGGESTIONS
 from address_align.store.folder import SUGGESTED, read_run
@@ -186,8 +186,12 @@ class Result(_Folder):
         return explain(alone, verdict, tuple(two[self._named("entity_id")]), self.pairs)
 
     def doubtful(self, count: int = 100) -> pd.DataFrame:
-        """The pairs most worth a look: those nearest the threshold, and `same` ones that were kept apart."""
-        doubts = doubt(pa.Table.from_pandas(self.pairs), self.run["settings"]["threshold"])
+        """The pairs most worth a look: those nearest the threshold, and `same` ones that were kept apart.
+
+        Those that an override has answered are left out.
+        """
+        pairs = pa.Table.from_pandas(self.pairs)
+        doubts = doubt(pairs, self.run["settings"]["threshold"], pairs.filter(IS_RULING))
         return self.pairs.iloc[np.argsort(doubts, kind="stable")[: min(count, np.isfinite(doubts).sum())]]
 
     def with_threshold(self, threshold: float, output: str | Path | None = None) -> "Result":

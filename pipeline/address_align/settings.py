@@ -103,6 +103,7 @@ class Settings(BaseModel):
     epochs: int = Field(default=3, ge=1, le=1000)
     label_order: list[str] = []
     host: str = "127.0.0.1"
+    allowed_host: list[str] = []
     port: int = Field(default=8000, ge=0, le=65_535)
     serve_workers: int | None = Field(default=None, ge=1, le=256)
     wait_ms: float = Field(default=8, ge=0, le=1000)
@@ -111,7 +112,12 @@ class Settings(BaseModel):
     cache_pairs: int = Field(default=100_000, ge=0)
 
     @field_validator(
-        "address_column", "reference_address_column", "within_column", "reference_within_column", mode="before"
+        "address_column",
+        "reference_address_column",
+        "within_column",
+        "reference_within_column",
+        "allowed_host",
+        mode="before",
     )
     @classmethod
     def _one_or_many(cls, value: object) -> object:

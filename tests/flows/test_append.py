@@ -94,6 +94,13 @@ def test_equal_addresses_in_other_rows_are_no_retry(tmp_path):
     assert dedupe(appended[["order", "address"]], output=tmp_path).records.entity_id.equals(appended.entity_id)
 
 
+def test_another_address_column_of_one_table_is_no_retry(tmp_path):
+    table = pd.DataFrame({"ship": [HOME], "bill": [OFFICE]})
+    for column in table:
+        result = dedupe(table, address_column=column, output=tmp_path, append=True)
+    assert_consistent(result)
+
+
 def test_rows_of_overlapping_days_are_known_by_their_ids(tmp_path):
     table = pd.DataFrame({"id": [1, 2, 3], "address": [HOME, HOME, HOME_AGAIN]})
     dedupe(table[:2], output=tmp_path, id_column="id")
@@ -145,6 +152,11 @@ def test_names_points_and_scopes_hold_in_an_append(tmp_path):
 def test_an_append_must_compare_as_the_result_did(night, root, tmp_path):
     night(HOME, level="building")
     with pytest.raises(InputError, match="with --level building, and an append must"):
+        night(SHOP, append=True)
+    with pytest.raises(InputError, match="without --id-column, and an append must"):
+        night(SHOP, append=True, level="building", id_column="address")
+    night(HOME, synonyms=pd.DataFrame({"name": ["翠柏花园"], "same_as": ["青松小区"]}))
+    with pytest.raises(InputError, match="with --synonyms, and an append must"):
         night(SHOP, append=True)
     with pytest.raises(InputError, match="only one of them"):
         night(SHOP, append=True, fresh=True)

@@ -66,7 +66,7 @@ def test_no_entity_holds_two_addresses_that_the_scorer_calls_different():
 
 
 def test_a_bare_road_does_not_join_a_name_that_the_scorer_sets_against_it():
-    addresses = [f"北京{site}1栋101室" for site in ("锦澜南大街", "锦澜南大街锦澜里", "锦澜里")]
+    addresses = [f"北京{site}1栋101室" for site in ("望溪路", "望溪路碧桐家园", "碧桐家园")]
     assert compare(addresses[0], addresses[2]).relation == "different"
     first, _, last = groups(run(addresses))
     assert first != last

@@ -53,7 +53,7 @@ def test_no_file_holds_a_forgotten_address_in_any_spelling(tmp_path):
 def test_a_retired_address_is_forgotten_too(tmp_path):
     dedupe(table(HOME, OFFICE), output=tmp_path)
     result = dedupe(table(OFFICE), output=tmp_path)
-    assert files_with("文三路", tmp_path) == {"_state"}
+    assert files_with("文三路", tmp_path) == {"_state", "report.html"}
     assert result.forget(HOME_AGAIN).spellings == [HOME]
     assert files_with("文三路", tmp_path) == set()
     assert dedupe(table(OFFICE), output=tmp_path).changes.empty
@@ -69,6 +69,31 @@ def test_at_building_level_the_neighbours_stay(tmp_path):
     assert result.records.to_numpy()[:, :4].tolist() == [[NEIGHBOUR, building, 1, True]]
     assert result.entities.to_numpy()[:, :3].tolist() == [[building, 1, NEIGHBOUR]]
     assert result.lookup("杭州文三路369号3栋").entity_id[0] == building
+
+
+def test_at_building_level_every_way_to_write_the_door_goes_also_after_new_synonyms(tmp_path):
+    dedupe(table(HOME, HOME.replace("501室", "5楼501"), NEIGHBOUR), output=tmp_path, level="building")
+    synonyms = pd.DataFrame({"name": ["翠柏花园"], "same_as": ["青松小区"]})
+    result = dedupe(table(OFFICE), output=tmp_path, level="building", append=True, synonyms=synonyms)
+    assert result.forget(HOME).rows == 2
+    assert files_with("单元501", tmp_path) == files_with("5楼501", tmp_path) == set()
+
+
+def test_an_address_without_a_name_goes_under_every_name(tmp_path):
+    shops = table(HOME, HOME_AGAIN, HOME_AGAIN).assign(name=["蜀香源面馆", "蜀香源面馆", "晨曦书屋"])
+    assert dedupe(shops, output=tmp_path, name_column="name").forget(HOME).rows == 3
+
+
+def test_a_categorical_column_keeps_no_trace(tmp_path):
+    dedupe(table(HOME, OFFICE).assign(who=["王小明", "李雷"]).astype("category"), output=tmp_path).forget(HOME)
+    records = pd.read_parquet(tmp_path / "records")
+    assert [list(records[name].cat.categories) for name in ("address", "who")] == [[OFFICE], ["李雷"]]
+
+
+@pytest.mark.parametrize("again", [(HOME, OFFICE), (OFFICE,)])
+def test_an_input_is_still_known_after_some_of_it_was_forgotten(tmp_path, again):
+    dedupe(table(HOME, OFFICE), output=tmp_path).forget(HOME)
+    assert set(dedupe(table(*again), output=tmp_path, append=True).entities["size"]) == {1}
 
 
 def test_vague_and_too_long_addresses_are_forgotten_by_their_words(tmp_path):
@@ -96,3 +121,6 @@ def test_the_command_can_write_another_folder(tmp_path, align):
     said = align("forget", "--result", "out", "--input", "asked.csv", "--output", "less").stdout
     assert f"removed    {HOME}\nnot found  上海市南京西路1号\nRemoved 1 rows" in said
     assert [len(Result(tmp_path / name).records) for name in ("out", "less")] == [2, 1]
+    assert (
+        "holds another result" in align("forget", "--result", "out", "--input", "asked.csv", "--output", "less").stderr
+    )

@@ -1,24 +1,42 @@
 """The report in headless Chromium."""
 
 import shutil
+import subprocess
 
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
-from address_align import dedupe
+from address_align import InputError, dedupe
+from address_align.api import write_report
 from address_align.inputs.files import from_path
 from address_align.inputs.labels import read_labelled_pairs
+from address_align.matching.rules import RULE_NAMES
+from address_align.report import entities
+from address_align.report.page import page_words
 from address_align.settings import Settings
+from address_align.stages.evidence import KEPT_APART
 
 HOSTILE = "南京市珠江路1号</script><img src=x onerror=document.title=1>$style大厦"
+TOO_LONG = "王小明" + "长" * 400
+HOME = "杭州市西湖区文三路369号翠柏花园3栋501室"
+SPELLINGS = [
+    f"{region}文三路369号{name}3栋501室"
+    for region in ("杭州", "杭州市", "浙江杭州", "杭州西湖")
+    for name in ("", "翠柏花园")
+]
 _OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 @pytest.fixture(scope="module")
-def result(usual, sample_path):
+def table(sample_path):
     table = pd.read_parquet(sample_path, columns=["address"])
-    table = pd.concat([table[100:], pd.DataFrame({"address": [HOSTILE] * 30 + ["无 13800000000"] * 20})])
+    more = [HOSTILE] * 30 + ["无 13800000000"] * 20 + [TOO_LONG, HOME, *SPELLINGS]
+    return pd.concat([table[100:], pd.DataFrame({"address": more})], ignore_index=True)
+
+
+@pytest.fixture(scope="module")
+def result(usual, table):
     return dedupe(table, previous=usual.path)
 
 
@@ -31,47 +49,211 @@ def browser():
 
 
 @pytest.fixture
-def page(result, browser):
-    """It may ask for nothing but itself, and may not fail."""
-    page, trouble = browser.new_page(), []
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("request", lambda request: request.url.startswith(("file:", "blob:")) or trouble.append(request.url))
-    page.goto((result.path / "report.html").as_uri())
-    yield page
+def open_page(browser):
+    """Opens a result's report, or a URL. A page may ask for nothing but itself, and may not fail."""
+    trouble = []
+    contexts = {}
+
+    def open_(where, **options):
+        url = where if isinstance(where, str) else (where.path / "report.html").as_uri()
+        if str(options) not in contexts:
+            contexts[str(options)] = browser.new_context(**options)
+        page = contexts[str(options)].new_page()
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("request", lambda request: request.url.startswith((url, "blob:")) or trouble.append(request.url))
+        page.goto(url)
+        return page
+
+    yield open_
+    for context in contexts.values():
+        context.close()
     assert trouble == []
 
 
+@pytest.fixture
+def page(open_page, result):
+    return open_page(result)
+
+
+def ruled(page):
+    """The relation of each doubtful pair that has one, by its position."""
+    script = "items => items.map(item => item.querySelector('[aria-pressed=true]')?.value)"
+    return {n: own for n, own in enumerate(page.locator("#doubtful li").evaluate_all(script)) if own}
+
+
+def save(page, folder):
+    with page.expect_download() as saving:
+        page.click("#save")
+    saving.value.save_as(file := folder / saving.value.suggested_filename)
+    return file
+
+
+def find(page, text):
+    page.fill("#search", text)
+    page.evaluate("search()")
+    return page.locator("#found li")
+
+
 def test_it_shows_the_run_and_addresses_stay_text(page, result):
-    assert f"1,950 rows are {result.run['entities']:,} entities" in page.inner_text("#headline")
+    entity_count = result.run["entities"]
+    assert f"1,960 rows are {entity_count:,} entities; {1960 - entity_count:,} are" in page.inner_text("#headline")
     assert page.locator("#stages .bar").count() == len(result.run["stages"])
     assert "agrees: " in page.locator("#doubtful li").first.inner_text()
     page.click("text=Largest entities")
     assert HOSTILE in page.locator("#largest li").first.inner_text()
     assert (page.locator("img").count(), page.title()) == (0, "address-align report")
-    page.click("button:text-is('Changes')")
-    assert f"{result.run['changes']['retired']} retired" in page.inner_text("#changes p")
-    assert "13800000000" not in page.content()
-
-
-def test_search_and_marks(page):
-    page.click("text=Largest entities")
-    assert page.locator("#largest mark").count() > 0
-    page.keyboard.type("/珠江路1号 ONERROR")
-    assert page.locator("li:visible").count() == 1
+    page.click("text=Not matched")
+    assert "Row 1,951 is too long: it has 403 characters." in page.inner_text("#unmatched")
+    assert "13800000000" not in page.content() and "王小明" not in page.content()
     assert page.evaluate("marked('文三路369号', '文二路39号').innerHTML") == "文<mark>三</mark>路3<mark>6</mark>9号"
 
 
-def test_rulings_by_keyboard_are_read_as_overrides_and_as_labels(page, result, tmp_path):
-    page.keyboard.type("dsjsu")
+def test_the_whole_loop(open_page, table, tmp_path):
+    first = dedupe(table, output=tmp_path / "out")
+    asked = first.doubtful(12)[["a", "b"]].to_numpy().tolist()
+    page = open_page(first)
+    page.keyboard.type("s" * 10)
     page.reload()
-    with page.expect_download() as saving:
-        page.keyboard.press("w")
-    saving.value.save_as(file := tmp_path / saving.value.suggested_filename)
-    labelled, doubtful = read_labelled_pairs(from_path(str(file), Settings()), Settings()), result.doubtful(2)
-    assert labelled.to_numpy().tolist() == doubtful[["a", "b"]].assign(label=["different", "same"]).to_numpy().tolist()
-    pairs = dedupe(result.records[["address"]], overrides=file).pairs.query("decided_by == 'override'")
-    assert (pairs.entity_id_a == pairs.entity_id_b).tolist() == [False, True]
+    page.keyboard.type("dd")
+    assert ruled(page) == dict(enumerate(["same"] * 10 + ["different"] * 2))
+    page.keyboard.press("u")
+    assert page.inner_text("#save") == "Save (11 unsaved)"
+
+    file = save(page, tmp_path)
+    assert page.inner_text("#save") == "Save" and save(page, tmp_path) != file
+    labelled = read_labelled_pairs(from_path(str(file), Settings()), Settings())
+    assert labelled[["a", "b"]].to_numpy().tolist() == asked[:11]
+    page.keyboard.press("d")  # This one is not saved.
+
+    second = dedupe(table, output=tmp_path / "out", overrides=file)
+    overrides = second.pairs.query("decided_by == 'override'")
+    assert ((overrides.entity_id_a == overrides.entity_id_b) == (overrides.relation == "same")).sum() == 11
+    page.reload()
+    assert "read 11 overrides" in page.inner_text("#doubtful p") and page.inner_text("#save") == "Save (1 unsaved)"
+    asked_again = page.evaluate("facts.doubtful.map(pair => [pair.a, pair.b])")
+    assert [pair in asked_again for pair in asked] == [False] * 11 + [True]
+    assert second.doubtful(300)[["a", "b"]].to_numpy().tolist() == asked_again
+    page.click("#tabs >> text=Rulings")
+    assert page.locator("#rulings li", has_text="· used by this run").count() == 11
+
+
+def test_the_mouse_moves_the_cursor_and_undo_takes_back_the_last_ruling(page):
+    pairs = page.locator("#doubtful li")
+    pairs.nth(0).get_by_role("button", name="different").click()
+    pairs.nth(2).get_by_role("button", name="same").dblclick()
+    page.keyboard.press("Space")
+    assert ruled(page) == {0: "different", 2: "same"}
+    page.keyboard.press("u")
+    assert ruled(page) == {0: "different"}
+    pairs.nth(3).locator("[lang=zh]").first.click()
+    page.keyboard.press("d")
+    assert ruled(page) == {0: "different", 3: "different"}
+
+
+def test_a_key_rules_on_a_pair_in_view_also_under_an_input_method(page):
+    page.locator("#doubtful li").nth(40).evaluate("item => item.scrollIntoView()")
+    page.dispatch_event("body", "keydown", {"key": "Process", "code": "KeyD", "isComposing": True})
+    (number,) = ruled(page)
+    assert number > 30
+    expect(page.locator("#doubtful li").nth(number)).to_be_in_viewport()
+    expect(page.locator("#save")).to_be_in_viewport()
+
+
+def test_two_tabs_lose_nothing(open_page, result):
+    one, other = open_page(result), open_page(result)
+    one.keyboard.type("s")
+    other.keyboard.type("jd")
+    for page in (one, other):
+        expect(page.locator("#save")).to_have_text("Save (2 unsaved)")
+    one.keyboard.type("u")
+    assert ruled(one) == {1: "different"}
+
+
+def test_a_contradiction_is_shown_and_a_run_names_its_file_and_addresses(page, table, tmp_path):
+    a, b, c = SPELLINGS[1], "南京市珠江路1号", "成都市人民路10号"
+    for left, right, relation in ((a, b, "same"), (b, c, "same"), (a, c, "different")):
+        expect(page.locator("#conflict")).to_be_hidden()
+        page.evaluate("([a, b, relation]) => rule({a, b}, relation)", [left, right, relation])
+    expect(page.locator("#conflict")).to_contain_text(f"You ruled {a} and {c} different")
+    with pytest.raises(InputError, match=f"in .*rulings-.*jsonl contradict.*{a} and {c}"):
+        dedupe(table, overrides=save(page, tmp_path))
+
+
+def test_an_entity_shows_all_its_members_and_one_can_be_taken_out(page, table, tmp_path):
+    entity = find(page, HOME).first
+    entity.get_by_role("button", name="Show 3 more spellings").click()
+    members = entity.locator(".member")
+    assert sorted(members.locator("[lang=zh]").all_inner_texts()) == sorted([HOME, *SPELLINGS])
+    assert all("matches " in text and "score" in text for text in members.all_inner_texts()[1:])
+
+    wrong = members.last.locator("[lang=zh]").inner_text()
+    members.last.get_by_role("button", name="take out").click()
+    ids = dedupe(table, overrides=save(page, tmp_path)).records.set_index("address").entity_id
+    assert ids[wrong] != ids[HOME]
+
+
+def test_an_id_or_an_address_as_the_input_has_it_finds_its_entity(page, result):
+    rows = result.records.query("address_status == 'ok'").sample(300, random_state=0)
+    first_found = "texts => texts.map(text => findInPage(text)[0]?.id)"
+    assert page.evaluate(first_found, rows.entity_id.tolist()) == rows.entity_id.tolist()
+    assert (rows.entity_id == page.evaluate(first_found, rows.address.tolist())).mean() >= 0.99
+    page.keyboard.type("/珠江路1号 ONERROR")
+    expect(page.locator("#found li")).to_have_count(1)
+
+
+def test_changes_show_both_sides_and_a_retired_ids_address(open_page, tmp_path):
+    street, estate, gone = "成都市武侯区锦澜路18号", "成都市武侯区望月花园", "南京市玄武区珠江路688号"
+    dedupe(pd.DataFrame({"address": [street, estate, gone]}), output=tmp_path)
+    page = open_page(dedupe(pd.DataFrame({"address": [street, estate, street + "望月花园"]}), output=tmp_path))
+    page.click("#tabs >> text=Changes")
+    merged, retired = (item.locator("[lang=zh]").all_inner_texts() for item in page.locator("#changes li").all())
+    assert merged[0] in (street, estate) and merged[1] == street + "望月花园" and retired == [gone]
+
+
+def test_on_a_chinese_phone(open_page, result):
+    page = open_page(result, locale="zh-CN", viewport={"width": 360, "height": 740})
+    pair = page.locator("#doubtful li").first
+    assert (
+        "个实体" in page.inner_text("#headline") and "一致" in pair.inner_text() and "agrees" not in pair.inner_text()
+    )
+    assert pair.locator("[lang=zh]").first.bounding_box()["width"] > 18 * 15
+    expect(page.locator("#search")).to_be_in_viewport()
+    for tab in page.get_by_role("tab").all():
+        tab.click()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.click("#language")
+    expect(page.locator("#headline")).to_contain_text("entities")
+
+
+def test_both_languages_have_every_word():
+    words = page_words()
+    assert words["en"].keys() == words["zh"].keys()
+    assert words["reasons"].keys() == {*RULE_NAMES, *KEPT_APART} - {"override"}
+
+
+def test_a_cut_page_says_so_and_the_server_finds_the_rest(open_page, result, align_command, tmp_path, monkeypatch):
+    shutil.copytree(result.path, tmp_path / "out")
+    monkeypatch.setattr(entities, "MOST_LINES", 20)
+    page = open_page(f"file://{write_report(str(tmp_path / 'out'))}")
+    row = result.records.query("address_status == 'ok' and entity_size == 1").iloc[0]
+    assert find(page, row.address).count() == 0 and "This page is cut" in page.inner_text("#found")
+
+    command = [align_command, "serve", "--port", "0", "--result", tmp_path / "out", "--allowed-host", "review.example"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = server.stderr.readline().split()[-1]
+            page = open_page(url)
+            # In other words than any row has, so only the server's index can find it.
+            expect(find(page, "浙江省杭州市西湖区文三路369号3-501").first).to_contain_text(HOME)
+            expect(page.locator("#found")).to_contain_text("The whole result was searched")
+            assert page.evaluate("id => findOnServer(id)", row.entity_id)["sure"][0]["id"] == row.entity_id
+            for host, status in (("review.example:80", 200), ("localhost", 200), ("other.example", 403)):
+                assert page.request.get(url, headers={"host": host}).status == status
+            asked = page.request.post(f"{url}/lookup", data={"address": HOME}, headers={"host": "other.example"})
+            assert asked.status == 403
+        finally:
+            server.terminate()
 
 
 def test_align_report_writes_it_again(result, align, tmp_path):

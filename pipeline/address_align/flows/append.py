@@ -24,9 +24,11 @@ from address_align.flows.reading import Given, Rows, parser_for, read, tagger_ac
 from address_align.flows.searching import find_pairs, score_pairs
 from address_align.flows.tables import Shared, Table, no_rows, view
 from address_align.flows.writing import write_changes, write_pairs, write_records, write_suggestions
+from address_align.inputs.columns import plain_name
 from address_align.inputs.extras import ExtraColumns
 from address_align.location import Location, copy_folder
 from address_align.matching.decision import MEMORY
+from address_align.matching.model import Model
 from address_align.parsing.parser import Parser
 from address_align.settings import Settings, load_settings
 from address_align.stages import history
@@ -47,30 +49,31 @@ from address_align.store.state import Previous, State
 _GROWTH_BEFORE_A_RECOUNT = 0.1  # Term counts move in coarse steps, so less growth changes few of them.
 
 
-def _what_is_compared(settings: Settings) -> dict[str, object]:
+def _what_must_stay(settings: Settings) -> dict[str, object]:
     extras = ExtraColumns.as_named(settings)
     return {
         "--level": settings.level,
+        "--id-column": bool(settings.id_column),
         "--name-column": bool(extras.name),
         "--longitude-column": bool(extras.point),
-        "--within-column": len(extras.within),
+        "--within-column": list(map(plain_name, extras.within)),
     }
 
 
-def check_append(previous: Previous, settings: Settings) -> None:
-    """Stored entities are never formed again, so the new rows must be compared as theirs were."""
+def check_append(previous: Previous, settings: Settings, model: Model) -> None:
+    """Stored entities are never formed again, so the new rows must be counted and compared as theirs were."""
     require_index(previous)
+    mend = "and an append must do the same. To change that, run on the whole table without --append."
+    if previous.state.synonyms and not model.synonyms:
+        raise InputError(f"{previous.folder} was made with --synonyms, {mend}")
     stored = previous.run["settings"]
-    before = _what_is_compared(load_settings(**stored))
-    for flag, value in _what_is_compared(settings).items():
+    before = _what_must_stay(load_settings(**stored))
+    for flag, value in _what_must_stay(settings).items():
         if value != before[flag]:
             given = stored[flag.removeprefix("--").replace("-", "_")]
             named = ", ".join(given) if isinstance(given, list) else given
             then = f"with {flag} {named}" if given else f"without {flag}"
-            raise InputError(
-                f"{previous.folder} was made {then}, and an append must do the same. "
-                "To change it, run on the whole table without --append."
-            )
+            raise InputError(f"{previous.folder} was made {then}, {mend}")
 
 
 def needs_recount(previous: Previous, new_rows: int) -> bool:

@@ -106,13 +106,13 @@ def run_dedupe(data: Any, settings: Settings, tables: Tables = NO_TABLES) -> Loc
     ruled = settings.overrides if tables.overrides is None else tables.overrides
     rulings = NO_RULINGS if ruled is None else read_rulings(open_source(ruled, Settings()), bool(table.extras.name))
     # Contradictions are found before any work.
-    Overrides.of(rulings, model.parser, settings.level)
+    Overrides.of(rulings, model.parser, settings.level, where=settings.overrides or "")
 
     def plan() -> _Plan:
         previous = Previous.find(output, settings)
         if not (previous and settings.append):
             return _Plan(lambda job, fresh: dedupe(job, table, rulings, previous, fresh))
-        check_append(previous, settings)
+        check_append(previous, settings, model)
         stale = is_stale(previous, model, settings)
         stored_rows = previous.run["all_rows"] if stale or needs_recount(previous, source.rows) else 0
         return _Plan(lambda job, fresh: append(job, table, rulings, previous, fresh, stale), stored_rows)

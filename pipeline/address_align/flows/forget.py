@@ -32,9 +32,9 @@ from address_align.stages.relational import distinct_rows, is_in
 from address_align.stages.stage import conformed
 from address_align.stages.write import entity_ids
 from address_align.store.copies import write_copy
-from address_align.store.folder import SUGGESTED, building_result, write_part, write_run
+from address_align.store.folder import SUGGESTED, building_result, read_run, write_part, write_run
 from address_align.store.parts import StoredPart
-from address_align.store.records import earlier_folder, open_table, records_folder
+from address_align.store.records import content_of, earlier_folder, open_table, records_folder
 from address_align.store.state import Batch, Files, Previous, State
 
 Change = Callable[[pa.Table], pa.Table]
@@ -72,13 +72,29 @@ def _replaced(table: pa.Table, name: str, values: Any) -> pa.Table:
     return table.set_column(table.column_names.index(name), table.field(name), values)
 
 
+def _only_used(chunk: pa.DictionaryArray) -> pa.DictionaryArray:
+    used = pc.unique(chunk.indices).drop_null().sort()
+    indices = pc.index_in(chunk.indices, value_set=used).cast(chunk.type.index_type)
+    return pa.DictionaryArray.from_arrays(indices, chunk.dictionary.take(used), ordered=chunk.type.ordered)
+
+
+def _without_unused_categories(table: pa.Table) -> pa.Table:
+    """A categorical column would keep the text of a row that is gone."""
+    for field in table.schema:
+        if pa.types.is_dictionary(field.type):
+            table = _replaced(
+                table, field.name, pa.chunked_array(map(_only_used, table[field.name].chunks), field.type)
+            )
+    return table
+
+
 def _records_without(records: pa.Table, forgotten: Forgotten, batch: Batch, to_mark: set[int]) -> pa.Table:
     """The first row of each text in `to_mark` becomes canonical, and that text leaves the set."""
     settings = Settings(**batch.columns)
     addresses = AddressColumns(settings.address_column, None).addresses(records)
     hashes = hashes_of_texts(addresses, ExtraColumns.as_named(settings).read(records))
     stays = ~is_in(pa.array(hashes), forgotten.hashes)
-    records = records.filter(stays)
+    records = _without_unused_categories(records.filter(stays))
     hashes = hashes[stays]
 
     ids, size, canonical = (settings.column_prefix + name for name in ("entity_id", "entity_size", "is_canonical"))
@@ -97,7 +113,9 @@ def _write_records(previous: Previous, forgotten: Forgotten, fresh: Location) ->
     for number, batch in enumerate(previous.state.batches):
         target = fresh / "records" if number == previous.state.last_batch else earlier_folder(fresh, number)
         change = partial(_records_without, forgotten=forgotten, batch=batch, to_mark=to_mark)
-        batches.append(batch._replace(rows=_rewrite(records_folder(previous, number), target, change)))
+        rows = _rewrite(records_folder(previous, number), target, change)
+        former = [*batch.former_contents, content_of(previous, number)] if rows < batch.rows else None
+        batches.append(batch._replace(rows=rows, content=None, former_contents=former) if former else batch)
     return batches
 
 
@@ -115,7 +133,7 @@ def _write_other_tables(result: Location, forgotten: Forgotten, fresh: Location)
     copy_folder(result / "aliases", fresh / "aliases")
 
 
-def _state_without(register: Register, forgotten: Forgotten, staying: pa.Table, scratch: Location) -> State:
+def _state_without(register: Register, forgotten: Forgotten, scratch: Location) -> State:
     changes: dict[str, tuple[pa.Schema, Change]] = {
         "ids": (IDS, forgotten.ids),
         "marks": (KNOWN_MARKS, forgotten.by_mark),
@@ -136,8 +154,8 @@ def _state_without(register: Register, forgotten: Forgotten, staying: pa.Table, 
 
     state = register.result.state
     additions = changed(state.additions)
-    if len(staying):  # The index may have known their places only by a text that is gone.
-        places = distinct_rows(register.settled(conformed(staying, TEXTS)), ["key"])
+    if len(forgotten.staying):  # The index may have known their places only by a text that is gone.
+        places = distinct_rows(register.settled(conformed(forgotten.staying, TEXTS)), ["key"])
         entries = sort_index(index_entries(places, places, merge_vague=register.settings.merge_equal_vague))
         additions["index"] = [*additions.get("index", []), StoredPart.write(scratch / "staying.arrow", entries)]
     return replace(state, tables=changed(state.tables), additions=additions)
@@ -174,19 +192,21 @@ def forget(result: Location, data: Any, settings: Settings) -> Removal:
     output = result if settings.output is None else Location.of(settings.output)
     if output == result and not result.is_local:
         raise InputError(f"S3 cannot swap a result. Give --output a new prefix, and then delete {result}.")
+    if output != result and read_run(output):
+        raise InputError(f"{output} holds another result, which would be lost. Give --output a new folder.")
     source = open_queries(data, Previous.open(result), settings)
     if not source.rows:
         raise InputError(f"{source.name} has no addresses to forget. Check --input.")
     with building_result(output, "run", source.files, result) as (work, fresh):
         register = Register(result, settings.model)  # under the lock, so that no run replaces it meanwhile
-        forgotten, staying, not_found = find_forgotten(register, Queries.of(source, register, settings, added=[]))
+        forgotten, not_found = find_forgotten(register, Queries.of(source, register, settings, added=[]))
         previous = register.result
 
         batches = _write_records(previous, forgotten, fresh)
         _write_other_tables(result, forgotten, fresh)
         if register.settings.output_format:
             write_copy(fresh / "records", register.settings.output_format)
-        state = replace(_state_without(register, forgotten, staying, work.new_folder("state")), batches=batches)
+        state = replace(_state_without(register, forgotten, work.new_folder("state")), batches=batches)
 
         run = _facts(previous.run, forgotten, fresh)
         run |= {"settings": run["settings"] | {"output": str(output)}, "state": state.write(fresh)}

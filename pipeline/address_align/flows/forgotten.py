@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from address_align.flows.earlier import all_files
 from address_align.flows.lookup import Queries
 from address_align.flows.register import Register
+from address_align.matching.rules import other_door
+from address_align.matching.screen import pairs_of_texts
 from address_align.stages.forget import Forgotten
 from address_align.stages.ids.ledger import IDS, KNOWN_MARKS
 from address_align.stages.marks import STORED_ROWS
@@ -19,7 +21,7 @@ from address_align.stages.stage import HASH, part_of
 from address_align.store.state import State
 from address_align.strings import Column, is_given
 
-_WORDS = part_of(TEXTS, ["text_hash", "address", "row_name", "scope", "door_code", "place"])
+_WORDS = part_of(TEXTS, ["text_hash", "address", "row_name", "scope", "place"])
 _TEXTS_FOUND = ["query", "text_hash"]
 _FAMILIES_FOUND = pa.schema({"query": HASH, "family": HASH})
 
@@ -57,18 +59,20 @@ def _equal_texts(state: State, asked: pa.Table) -> pa.Table:
     return pa.concat_tables(table.select(_TEXTS_FOUND) for table in (as_typed, cleaned))
 
 
-def _texts_of_families(state: State, asked: pa.Table, families: pa.Table, by_door: bool) -> pa.Table:
+def _texts_of_families(register: Register, asked: pa.Table, families: pa.Table) -> pa.Table:
+    state = register.result.state
     marks = _scan(state, "marks", KNOWN_MARKS, "family", families["family"])
     # A mark is the hash of its text, unless its row is vague.
     rows = _scan(state, "rows", STORED_ROWS, "mark", marks["mark"])
     texts = pc.coalesce(look_up(marks["mark"], rows, "mark", "text_hash"), marks["mark"])
     members = pa.table({"family": marks["family"], "text_hash": texts})
-    found = families.join(members, "family", join_type="inner", use_threads=False)
-    if by_door:
-        stored = _scan(state, "texts", _WORDS, "text_hash", found["text_hash"])
-        doors = look_up(found["text_hash"], stored, "text_hash", "door_code")
-        found = found.filter(pc.equal(doors, look_up(found["query"], asked, "text_hash", "door_code")))
-    return found.select(_TEXTS_FOUND)
+    found = families.join(members, "family", join_type="inner", use_threads=False).select(_TEXTS_FOUND)
+    if register.settings.level == "door" or not len(found):
+        return found
+    stored = _scan(state, "texts", _WORDS, "text_hash", found["text_hash"])
+    given = look_up(found["query"], asked, "text_hash", "address").to_pylist()
+    of_members = look_up(found["text_hash"], stored, "text_hash", "address").to_pylist()
+    return found.filter(~other_door(pairs_of_texts(given, of_members, register.parser, "door")))
 
 
 def _texts_found(register: Register, asked: pa.Table, matched: pa.Table) -> pa.Table:
@@ -77,8 +81,16 @@ def _texts_found(register: Register, asked: pa.Table, matched: pa.Table) -> pa.T
     marks = _scan(state, "marks", KNOWN_MARKS, "mark", equal["text_hash"])
     of_equal = join(equal, marks.rename_columns({"mark": "text_hash"}), "text_hash").select(_FAMILIES_FOUND.names)
     families = distinct_rows(pa.concat_tables([matched, of_equal]), _FAMILIES_FOUND.names)
-    by_door = register.settings.level == "building"
-    return pa.concat_tables([equal, _texts_of_families(state, asked, families, by_door)])
+    return pa.concat_tables([equal, _texts_of_families(register, asked, families)])
+
+
+def _under_other_names(register: Register, asked: pa.Table, found: pa.Table) -> pa.Table:
+    """Each spelling that was found may also stand beside another name or point, as another entity."""
+    stored = _scan(register.result.state, "texts", _WORDS, "text_hash", found["text_hash"])
+    spellings = join(found, stored, "text_hash")
+    names = look_up(spellings["query"], asked, "text_hash", "row_name")
+    spellings = with_columns(spellings, text_hash=spellings["query"], row_name=names)
+    return _texts_found(register, spellings, _FAMILIES_FOUND.empty_table())
 
 
 def _staying_texts(state: State, families: Column, gone_marks: Column) -> pa.Table:
@@ -91,11 +103,13 @@ def _staying_texts(state: State, families: Column, gone_marks: Column) -> pa.Tab
     return join(rows, _scan(state, "texts", TEXTS, "text_hash", rows["text_hash"]), "text_hash")
 
 
-def find_forgotten(register: Register, queries: Queries) -> tuple[Forgotten, pa.Table, list[str]]:
-    """Also gives the texts that stay in the entities that shrink, and the addresses that were not found."""
+def find_forgotten(register: Register, queries: Queries) -> tuple[Forgotten, list[str]]:
+    """Also gives the addresses that were not found."""
     state = register.result.state
     asked, matched = _asked(register, queries)
     found = _texts_found(register, asked, matched)
+    if register.extra_columns.are_weighed:
+        found = pa.concat_tables([found, _under_other_names(register, asked, found)])
     hashes = pc.unique(found["text_hash"])
     rows = _scan(state, "rows", STORED_ROWS, "text_hash", hashes)
     marks = _scan(state, "marks", KNOWN_MARKS, "mark", pa.chunked_array([hashes, *rows["mark"].chunks]))
@@ -113,5 +127,6 @@ def find_forgotten(register: Register, queries: Queries) -> tuple[Forgotten, pa.
         emptied=emptied["id"],
         retired=emptied["id"].filter(emptied["is_live"]),
         shrunken=with_columns(shrunken, is_replaced=is_in(canonical_texts, hashes)),
+        staying=staying,
     )
-    return forgotten, staying, asked["given"].filter(~is_in(asked["text_hash"], found["query"])).to_pylist()
+    return forgotten, asked["given"].filter(~is_in(asked["text_hash"], found["query"])).to_pylist()

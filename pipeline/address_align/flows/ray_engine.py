@@ -96,8 +96,13 @@ def _bundles(parts: Sequence[Part]) -> Iterator[list[Part]]:
         yield bundle
 
 
-def _as_blocks(read: Callable[[], pa.Table]) -> list[pa.Table]:
-    return [read()]
+def _read_task(read: Callable[[], pa.Table]) -> ray.data.ReadTask:
+    def read_blocks() -> list[pa.Table]:  # Ray asks for this function's name when the task holds much data.
+        return [read()]
+
+    return ray.data.ReadTask(
+        read_blocks, BlockMetadata(num_rows=None, size_bytes=None, exec_stats=None, input_files=None)
+    )
 
 
 class _Source(ray.data.Datasource):
@@ -111,8 +116,7 @@ class _Source(ray.data.Datasource):
         return None
 
     def get_read_tasks(self, *_: Any, **__: Any) -> list[ray.data.ReadTask]:
-        unknown = BlockMetadata(num_rows=None, size_bytes=None, exec_stats=None, input_files=None)
-        return [ray.data.ReadTask(partial(_as_blocks, read), unknown) for read in self.readers]
+        return list(map(_read_task, self.readers))
 
 
 def _read(readers: list[Callable[[], pa.Table]], at_once: int | None = None) -> ray.data.Dataset:

@@ -18,7 +18,7 @@ from address_align.flows.indexing import is_stale, reindexed
 from address_align.inputs.extras import ExtraColumns
 from address_align.location import Location
 from address_align.matching.decision import Scorer
-from address_align.matching.extras import hashes_of_texts
+from address_align.matching.extras import hashes_of_texts, no_extras
 from address_align.matching.model import Model
 from address_align.settings import load_settings
 from address_align.stages.clustering.merging import MOST_FORMS
@@ -113,6 +113,16 @@ class Register:
         answers = matches.take(pc.index_in(texts["text_hash"], value_set=matches["query"]))
         address = look_up(answers["text_hash"], canonical, "text_hash", "address")
         return pa.table([entity_ids(answers["family"]), answers["score"], address], schema=LOOKUP_COLUMNS)
+
+    def near(self, addresses: pa.ChunkedArray) -> tuple[list[str], list[str]]:
+        """For a person's search: the ids that a lookup gives, and those of the index's best candidates."""
+        texts = self.parsed(addresses, no_extras(len(addresses)))
+        with self._reading():
+            sure = self.matches(texts)["family"]
+            candidates = self._candidates(texts)["text_hash"]
+            marks = self._marks.fetch(candidates)
+        near = look_up(candidates, marks.filter(marks["was_present"]), "mark", "family").drop_null()
+        return entity_ids(sure).to_pylist(), entity_ids(near).to_pylist()
 
     def _survivors(self, matches: pa.Table) -> pa.Table:
         """An address that joins several entities gets the id that would survive their merge."""

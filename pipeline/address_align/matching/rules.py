@@ -156,7 +156,7 @@ def _other_cut(a: str, b: str) -> bool:
     return a.count(" ") == b.count(" ")
 
 
-def _other_door(pairs: Pairs) -> np.ndarray:
+def other_door(pairs: Pairs) -> np.ndarray:
     """3栋301室 and 3栋401室; 4栋1102 and 4栋; 3栋2层 and 3栋2单元."""
     if pairs.level != "door":
         return np.zeros(len(pairs), bool)
@@ -200,7 +200,7 @@ _TESTS: dict[Rule, Callable[[Pairs], np.ndarray]] = {
     Rule.OTHER_NUMBER: _other_number,
     Rule.OTHER_PHASE: _other_phase,
     Rule.OTHER_BUILDING: _other_building,
-    Rule.OTHER_DOOR: _other_door,
+    Rule.OTHER_DOOR: other_door,
     Rule.OTHER_NAME: _other_name,
     Rule.SAME_PARTS: _same_parts,
     Rule.SAME_ROOM: _same_room,

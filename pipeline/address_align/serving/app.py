@@ -1,22 +1,28 @@
 """The routes."""
 
+import asyncio
 import time
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
+import pyarrow as pa
 from fastapi import FastAPI, HTTPException, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import ClientDisconnect
 
+from address_align.errors import AlignError
 from address_align.parsing.schema import MAX_LENGTH
 from address_align.serving.batching import Batcher
 from address_align.serving.lookups import Lookups, Query
+from address_align.serving.review import is_own_host, search, served_page
 from address_align.serving.workers import Unavailable, Verdict
 
 MOST_PAIRS = 1000
 MOST_BYTES = 4 * 2**20
 _NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
+_PRIVATE_PAGE = {"Cache-Control": "no-store", "X-Frame-Options": "DENY"}
 Body = TypeVar("Body", bound=BaseModel)
 
 
@@ -35,6 +41,10 @@ class _Lookup(BaseModel):
     longitude: Annotated[float | None, Field(ge=-180, le=180)] = None
     latitude: Annotated[float | None, Field(ge=-90, le=90)] = None
     within: list[str | int] = []
+
+
+class _Search(BaseModel):
+    text: Annotated[str, Field(max_length=MAX_LENGTH)]
 
 
 def _check_size(size: int) -> None:
@@ -61,6 +71,7 @@ async def _read(request: Request, kind: type[Body]) -> Body:
 def create_app(batcher: Batcher, lookups: Lookups | None = None) -> FastAPI:
     model, settings, metrics = batcher.model, batcher.settings, batcher.metrics
     answered = metrics.requests.labels("200")
+    one_reader = asyncio.Lock()
     # The pages of docs would load scripts from elsewhere, and telemetry could carry requests there.
     app = FastAPI(openapi_url=None, telemetry=_NO_TELEMETRY)
 
@@ -87,9 +98,31 @@ def create_app(batcher: Batcher, lookups: Lookups | None = None) -> FastAPI:
         results, time_ms = await score((await _read(request, _Pairs)).pairs)
         return JSONResponse({"results": results, "time_ms": time_ms})
 
-    async def look_up(request: Request) -> Response:
+    def result_for(request: Request) -> Lookups:
+        """For the routes that show stored addresses."""
         if lookups is None:
             raise HTTPException(404, "This server has no result to look in. Start it with --result.")
+        if not is_own_host(request.headers.get("host", ""), settings):
+            raise HTTPException(403, "The Host header is not a name of this server. Add it with --allowed-host.")
+        return lookups
+
+    async def from_folder(read: Callable[..., Any], request: Request, *arguments: str) -> Any:
+        """These read the result's own tables, which a run may be replacing."""
+        register = result_for(request).register
+        try:
+            async with one_reader:
+                return await asyncio.to_thread(read, register, *arguments)
+        except (OSError, pa.ArrowException, AlignError):
+            raise HTTPException(503, "The result cannot be read now. Ask again.", {"Retry-After": "2"}) from None
+
+    async def report(request: Request) -> Response:
+        return HTMLResponse(await from_folder(served_page, request), headers=_PRIVATE_PAGE)
+
+    async def find(request: Request) -> Response:
+        return JSONResponse(await from_folder(search, request, (await _read(request, _Search)).text))
+
+    async def look_up(request: Request) -> Response:
+        lookups = result_for(request)
         asked = await _read(request, _Lookup)
         scopes = lookups.register.extra_columns.within
         if len(asked.within) != len(scopes):
@@ -106,6 +139,8 @@ def create_app(batcher: Batcher, lookups: Lookups | None = None) -> FastAPI:
     app.add_route("/similarity", one, ["POST"])
     app.add_route("/similarity/batch", many, ["POST"])
     app.add_route("/lookup", look_up, ["POST"])
+    app.add_route("/search", find, ["POST"])
+    app.add_route("/", report, ["GET"])
 
     @app.api_route("/health", methods=["GET", "HEAD"])
     async def health() -> dict[str, str | float]:

@@ -20,6 +20,13 @@ from address_align.stages.write import entity_ids, or_null
 
 NEAR_MISS = 0.1  # The model's pairs below this score are left out.
 OVERRIDE = "override"
+KEPT_APART = {
+    "override": "a person ruled them different",
+    "conflict": "joining their entities would put together addresses that a rule or the model calls different",
+    "ambiguous": "one of them fits another, conflicting address about as well",
+    "weak_link": "their entities are tied too weakly",
+    "too_large": "their entity would pass the size limit",
+}
 _NO_DISTANCE = pa.scalar(None, pa.float64())
 _NO_WORDS = pa.scalar(None, pa.string())
 

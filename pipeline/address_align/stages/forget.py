@@ -24,6 +24,7 @@ class Forgotten:
     retired: Column  # those of them that were entities
     # The other families that lose rows, each with its `size` and its best text. `is_replaced` if that is a new one.
     shrunken: pa.Table
+    staying: pa.Table  # the TEXTS that those families keep
 
     @property
     def replaced(self) -> pa.Table:
@@ -68,8 +69,9 @@ class Forgotten:
     def pairs(self, pairs: pa.Table) -> pa.Table:
         for side in "ab":
             ids = pairs[f"entity_id_{side}"]
-            in_shrunken = is_in(ids, entity_ids(self.shrunken["family"])) & is_in(pairs[side], self.texts["address"])
-            pairs = pairs.filter(~is_in(ids, entity_ids(self.emptied)) & ~in_shrunken)
+            # An old pair may have a text in words that today's parser no longer gives it.
+            is_unknown = is_in(ids, entity_ids(self.shrunken["family"])) & ~is_in(pairs[side], self.staying["address"])
+            pairs = pairs.filter(~is_in(ids, entity_ids(self.emptied)) & ~is_unknown)
         return pairs
 
     def changes(self, changes: pa.Table) -> pa.Table:

@@ -36,9 +36,11 @@ def records_folder(previous: Previous, batch: int) -> Location:
     return previous.folder / "records" if is_last else earlier_folder(previous.folder, batch)
 
 
-def _content(source: Source, names: list[str]) -> str:
-    """A hash of these columns, whatever the order of the rows."""
-    total = 0
+def _content(source: Source, columns: dict[str, Any]) -> str:
+    """A hash of the user's cells and of which columns hold the address, whatever the order of the rows."""
+    added = {columns["column_prefix"] + name for name in RECORD_COLUMNS.names}
+    names = sorted(set(source.schema.names) - added)
+    total = int(digests(columns["address_column"]).sum())
     for chunk in source.chunks:
         for table in chunk.read(names):
             cells = [as_cells(column.combine_chunks()).fill_null(_NULL_CELL) for column in table.columns]
@@ -46,21 +48,22 @@ def _content(source: Source, names: list[str]) -> str:
     return f"{total % 2**64:016x}"
 
 
+def content_of(previous: Previous, number: int) -> str:
+    batch = previous.state.batches[number]
+    return batch.content or _content(open_table(records_folder(previous, number)), batch.columns)
+
+
 def find_batch(source: Source, previous: Previous, columns: dict[str, Any]) -> tuple[int, list[Batch]]:
     """The number of this input, and all batches. An input that was counted before has its earlier number."""
-    names = sorted(source.schema.names)
-    batch = Batch(source.rows, _content(source, names), columns)
+    content = _content(source, columns)
     batches = list(previous.state.batches)
     for number, earlier in enumerate(batches):
-        if earlier.content is None and earlier.rows == batch.rows:
-            records = open_table(records_folder(previous, number))
-            added = {earlier.columns["column_prefix"] + name for name in RECORD_COLUMNS.names}
-            if set(names) - added == set(records.schema.names) - added:
-                earlier = earlier._replace(content=_content(records, names))
-        if earlier.content == batch.content:
-            batches[number] = batch
+        is_equal = earlier.rows == source.rows and content == content_of(previous, number)
+        # It may also be an input from which rows were forgotten since. Those then come back.
+        if is_equal or content in earlier.former_contents:
+            batches[number] = earlier._replace(rows=source.rows, content=content, columns=columns)
             return number, batches
-    return len(batches), [*batches, batch]
+    return len(batches), [*batches, Batch(source.rows, content, columns)]
 
 
 def keep_earlier_records(previous: Previous, tonight: int, result: Location) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -35,6 +36,7 @@ class Batch(NamedTuple):
     content: str | None  # a hash of all its cells; a full run does not spend time on it
     # How its records are read: the columns with the address and the extras, and the prefix of the added ones.
     columns: dict[str, Any]
+    former_contents: Sequence[str] = ()  # before `align forget` took rows out of it
 
 
 @dataclass(frozen=True)

@@ -60,8 +60,8 @@ class Overrides:
         return cls(RULED_ADDRESSES.empty_table(), RULED_PAIRS.empty_table(), APART.empty_table())
 
     @classmethod
-    def of(cls, table: pa.Table, parser: Parser, level: MatchLevel) -> "Overrides":
-        """`table` has the columns a, b, name_a, name_b and relation."""
+    def of(cls, table: pa.Table, parser: Parser, level: MatchLevel, where: str = "") -> "Overrides":
+        """`table` has the columns a, b, name_a, name_b and relation. `where` is its file, for a message."""
         if not len(table):  # The parser then need not be loaded.
             return cls.none()
         parsed, rulings = _parsed(table, parser, level)
@@ -69,7 +69,7 @@ class Overrides:
         for ruling in rulings:
             if ruling.is_same:
                 groups.merge(ruling.a, ruling.b)
-        _refuse_contradictions(rulings, groups)
+        _refuse_contradictions(rulings, groups, table, where)
 
         spellings = parsed["spelling"].to_numpy()
         # A ruling on a vague address is about those very words, not about all that is equally vague.
@@ -149,7 +149,7 @@ def _rows_that_join(rulings: list[_Ruling], start: int, end: int) -> list[int]:
     return sorted(rows)
 
 
-def _contradiction(ruling: _Ruling, rulings: list[_Ruling]) -> str:
+def _contradiction(ruling: _Ruling, rulings: list[_Ruling], table: pa.Table) -> str:
     rows = _rows_that_join(rulings, ruling.a, ruling.b)
     if not rows:
         cause = "are equal"
@@ -157,16 +157,18 @@ def _contradiction(ruling: _Ruling, rulings: list[_Ruling]) -> str:
         cause = f"row {rows[0]} rules the same"
     else:
         cause = f"rows {', '.join(map(str, rows))} rule the same"
-    return f"row {ruling.row} parts addresses that {cause}"
+    a, b = (table[side][ruling.row - 1] for side in "ab")
+    return f"row {ruling.row} parts addresses that {cause} ({a} and {b})"
 
 
-def _refuse_contradictions(rulings: list[_Ruling], groups: DisjointSet) -> None:
+def _refuse_contradictions(rulings: list[_Ruling], groups: DisjointSet, table: pa.Table, where: str) -> None:
     wrong = [ruling for ruling in rulings if not ruling.is_same and groups.connected(ruling.a, ruling.b)]
-    problems = [_contradiction(ruling, rulings) for ruling in wrong[:_MOST_REPORTED]]
+    problems = [_contradiction(ruling, rulings, table) for ruling in wrong[:_MOST_REPORTED]]
     if len(wrong) > _MOST_REPORTED:
         problems.append(f"and {len(wrong) - _MOST_REPORTED:,} more")
     if problems:
-        raise InputError(f"The overrides contradict each other: {'; '.join(problems)}. Remove or correct a row.")
+        overrides = f"The overrides in {where}" if where else "The overrides"
+        raise InputError(f"{overrides} contradict each other: {'; '.join(problems)}. Remove or correct a row.")
 
 
 def _join_equal_places(keys: list[int], rulings: list[_Ruling], groups: DisjointSet) -> None:

@@ -1,0 +1,52 @@
+"""What happened to ids, with an address for each side."""
+
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from address_align.errors import InputError
+from address_align.location import Location
+from address_align.report.tables import Row, batches, first_rows, is_among
+from address_align.stages.relational import is_in, join
+from address_align.stages.write import entity_ids, id_numbers
+from address_align.store.parts import DamagedPart
+from address_align.store.state import State
+
+_KINDS = ("merged", "split", "revived", "retired", "new")
+_MOST_OF_A_KIND = 500
+
+
+def _last_addresses(state: State, ids: set[str]) -> dict[str, str]:
+    """Of ids that no entity has any more."""
+    numbers = id_numbers(pa.array(ids, pa.string()))
+    parts = (file(["id", "text_hash"]) for file in state.files("ids"))
+    texts = pa.concat_tables(part.filter(is_in(part["id"], numbers)) for part in parts)
+    found = pa.concat_tables(
+        join(texts, file(["text_hash", "address"]), "text_hash") for file in state.files("addresses")
+    )
+    return dict(zip(entity_ids(found["id"]).to_pylist(), found["address"].to_pylist(), strict=True))
+
+
+def canonical_addresses(folder: Location, ids: set[str]) -> dict[str, str]:
+    found = batches(folder, "entities", ["entity_id", "canonical_address"], is_among("entity_id", ids))
+    return {row["entity_id"]: row["canonical_address"] for some in found for row in some.to_pylist()}
+
+
+def change_facts(folder: Location, run: dict[str, Any]) -> list[Row]:
+    """The first of each kind."""
+    changes = [
+        change
+        for kind in _KINDS
+        for change in first_rows(batches(folder, "changes", only=pc.field("change") == kind), _MOST_OF_A_KIND)
+    ]
+    ids = {change[side] for change in changes for side in ("entity_id", "other_entity_id")} - {None}
+    addresses = canonical_addresses(folder, ids)
+    if ids - addresses.keys() and run.get("format_version") != 1:
+        with suppress(InputError, DamagedPart):  # A result that was copied without its state still gets a report.
+            addresses |= _last_addresses(State.read(folder, run), ids - addresses.keys())
+    return [
+        change | {"address": addresses.get(change["entity_id"]), "other": addresses.get(change["other_entity_id"])}
+        for change in changes
+    ]

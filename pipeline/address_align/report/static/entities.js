@@ -1,0 +1,73 @@
+// An entity with its members, why each joined, and a button to take one out.
+const MEMBERS_AT_FIRST = 6;
+const takeOutButtons = new Map(); // each with the pair that it rules on
+
+const spellingOf = ([address, name]) => withName(name, address);
+
+function whyJoined(entity, [, , through, score, decidedBy, evidence]) {
+  if (through === null) return [];
+  const other = spellingOf(entity.members[through]);
+  const tie = through ? say("joined_through", { other }) : say("joined_directly");
+  return [quiet(tie, say("score", { score: score.toFixed(2) }), reasonFor(decidedBy), evidenceIn(evidence))];
+}
+
+// A member is ruled different from the canonical address, and that one from the next member.
+function takeOutButton(entity, number) {
+  const [a, name_a] = entity.members[number];
+  const [b, name_b] = entity.members[number ? 0 : 1];
+  const pair = { a, b, name_a, name_b };
+  const node = button("", () => rule(pair, "different"), { className: "take-out" });
+  takeOutButtons.set(node, pair);
+  refreshTakeOut(node, pair);
+  return node;
+}
+
+function refreshTakeOut(node, pair) {
+  const isOut = relationOf(pair) === "different";
+  node.textContent = say(isOut ? "taken_out" : "take_out");
+  node.setAttribute("aria-pressed", isOut);
+}
+
+function refreshEntities() {
+  for (const [node, pair] of takeOutButtons) {
+    if (node.isConnected) refreshTakeOut(node, pair);
+    else takeOutButtons.delete(node);
+  }
+}
+
+function drawMember(entity, number) {
+  const member = entity.members[number];
+  const text = marked(spellingOf(member), spellingOf(entity.members[0]));
+  const texts = [number ? text : element("strong", {}, text), ...whyJoined(entity, member)];
+  const node = line(texts, entity.members.length > 1 ? [takeOutButton(entity, number)] : []);
+  node.classList.add("member");
+  return node;
+}
+
+function drawEntity(entity) {
+  const numbers = [...entity.members.keys()];
+  const drawMembers = (some) => some.map((number) => drawMember(entity, number));
+  const weakest = entity.weakest === null ? "" : say("weakest_score", { score: entity.weakest.toFixed(2) });
+  const nodes = [quiet(entity.id, say("rows", { count: entity.size }), weakest)];
+  nodes.push(...drawMembers(numbers.slice(0, MEMBERS_AT_FIRST)));
+
+  const rest = numbers.slice(MEMBERS_AT_FIRST);
+  const more = button(say("more_spellings", { count: rest.length }), () => more.replaceWith(...drawMembers(rest)));
+  if (rest.length) nodes.push(more);
+  if (entity.cut) nodes.push(quiet(say("entity_cut")));
+  return nodes;
+}
+
+function whatThePageHolds() {
+  if (facts.entities.length === run.entities) return say("holds_all");
+  const counts = { held: facts.with_spellings_held, count: facts.with_spellings };
+  return say(counts.held < counts.count ? "holds_some" : "holds_spellings", counts);
+}
+
+function drawEntityLists() {
+  const merged = facts.entities.filter((entity) => entity.size > 1);
+  const largest = merged.toSorted((one, other) => other.size - one.size);
+  const weakest = merged.filter((entity) => entity.weakest < 1).sort((one, other) => one.weakest - other.weakest);
+  $("#largest").append(paragraph(whatThePageHolds()), pagedList(largest, drawEntity));
+  $("#weakest").append(paragraph(whatThePageHolds()), pagedList(weakest, drawEntity));
+}

@@ -1,0 +1,56 @@
+"""Reading a result's tables for the report, a batch at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+
+from address_align.location import Location
+
+Row = dict[str, Any]
+
+
+def dataset(folder: Location, name: str) -> ds.Dataset:
+    return ds.dataset((folder / name).path, filesystem=folder.filesystem)
+
+
+def batches(
+    folder: Location, name: str, columns: list[str] | None = None, only: pc.Expression | None = None
+) -> Iterator[pa.Table]:
+    """Without those of the `columns` that an older result lacks."""
+    table = dataset(folder, name)
+    columns = columns and [column for column in columns if column in table.schema.names]
+    for batch in table.to_batches(columns=columns, filter=only, fragment_readahead=1):
+        yield pa.Table.from_batches([batch])
+
+
+def is_among(column: str, values: Iterable[str | None]) -> pc.Expression:
+    return pc.field(column).isin(pa.array(set(values) - {None}, pa.string()))
+
+
+def first_rows(tables: Iterable[pa.Table], count: int) -> list[Row]:
+    rows: list[Row] = []
+    for table in tables:
+        rows += table[: count - len(rows)].to_pylist()
+        if len(rows) == count:
+            break
+    return rows
+
+
+class Least:
+    """The rows with the lowest rank among all that were added."""
+
+    def __init__(self, count: int, rank: Callable[[pa.Table], np.ndarray]) -> None:
+        self.count = count
+        self.rank = rank
+        self.kept: pa.Table | None = None
+
+    def add(self, more: pa.Table) -> None:
+        table = more if self.kept is None else pa.concat_tables([self.kept, more])
+        self.kept = table.take(np.argsort(self.rank(table), kind="stable")[: self.count])
+
+    def rows(self) -> list[Row]:
+        return [] if self.kept is None else self.kept.to_pylist()

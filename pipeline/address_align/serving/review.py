@@ -1,0 +1,48 @@
+"""The report under `align serve --result`, with a search over the whole result."""
+
+import re
+from functools import lru_cache
+from ipaddress import ip_address
+from typing import Any
+from urllib.parse import urlsplit
+
+import pyarrow as pa
+
+from address_align.flows.register import Register
+from address_align.report.entities import describe_entities
+from address_align.report.page import render
+from address_align.report.tables import batches, is_among
+from address_align.settings import Settings
+
+_ID = re.compile(r"(?i)E[0-9a-f]{16}")
+
+
+def is_own_host(header: str, settings: Settings) -> bool:
+    """Another site can point its own name at this machine, and then read answers. It cannot do so with a number."""
+    try:
+        host = urlsplit(f"//{header}").hostname or ""
+        return host in map(str.lower, ("localhost", settings.host, *settings.allowed_host)) or bool(ip_address(host))
+    except ValueError:
+        return False
+
+
+@lru_cache(maxsize=1)
+def served_page(register: Register) -> str:
+    return render(register.result.folder, register.result.run, is_served=True)
+
+
+def search(register: Register, text: str) -> dict[str, list[dict[str, Any]]]:
+    """The entities that are `sure` to be meant, and those that the index finds `near` the text."""
+    folder = register.result.folder
+    near: list[str] = []
+    if _ID.fullmatch(text):
+        given = text.capitalize()
+        aliases = batches(folder, "aliases", only=is_among("entity_id", [given]))
+        sure = [given, *(own for some in aliases for own in some["current_entity_id"].to_pylist())]
+    else:
+        sure, near = register.near(pa.chunked_array([[text]]))
+    entities = describe_entities(folder, list(dict.fromkeys(sure + near)))
+    return {
+        "sure": [entity for entity in entities if entity["id"] in sure],
+        "near": [entity for entity in entities if entity["id"] not in sure],
+    }
