@@ -22,6 +22,7 @@ from pathlib import Path
 
 import pyarrow as pa
 from benchmarks import blockers, extras, parsing, sizes, stages
+from benchmarks.runs import two_runs
 from earlier_code import FIRST_RELEASE, package_at
 from make_sample import sample
 
@@ -69,14 +70,15 @@ def main() -> None:
     addresses = cache(partial(_addresses, options.input, options.rows, settings))
     judged = cache(lambda: blockers.judge_widely(addresses(), settings))
     with tempfile.TemporaryDirectory() as scratch:
+        runs = cache(lambda: two_runs(addresses(), settings, Path(scratch)))
         if "small" in sections:
             sizes.measure_small(addresses(), settings, Path(scratch))
         if "stages" in sections:
-            stages.measure(addresses(), settings, options.peer, options.commit, Path(scratch))
+            stages.measure(runs(), settings, options.peer, options.commit, Path(scratch))
         if "register" in sections:
             from benchmarks import register
 
-            register.measure(addresses(), settings, options.seconds, Path(scratch))
+            register.measure(runs(), addresses(), settings, options.seconds, Path(scratch))
         if "growth" in sections:
             sizes.measure_growth(addresses(), settings, Path(scratch))
         if "extras" in sections:

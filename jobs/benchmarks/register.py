@@ -3,7 +3,6 @@
 from itertools import cycle
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import uvloop
@@ -11,19 +10,17 @@ import uvloop
 from address_align import Result
 from address_align.settings import Settings
 from benchmarks.load import load, post, running_server
-from benchmarks.runs import ALIGN, timed_run, write_input
-
-_ONE_NEW_ROW_IN = 100
+from benchmarks.runs import ALIGN, TwoRuns, timed_run, write_input
 
 
 def _share_as_in_a_full_run(scratch: Path) -> float:
     """Of the appended rows, the share whose entity has the very rows that a full run gives it."""
     appended = Result(scratch / "appended")
-    ids = pd.concat([Result(scratch / "stored").records, appended.records]).set_index("id").entity_id.sort_index()
+    ids = pd.concat([Result(scratch / "eve").records, appended.records]).set_index("id").entity_id.sort_index()
     ids = ids.map(appended.aliases.set_index("entity_id").current_entity_id).fillna(ids)
     hashes = pd.Series(pd.util.hash_array(ids.index.to_numpy()), ids.index)
     members = hashes.groupby(ids).transform("sum")
-    full_members = hashes.groupby(Result(scratch / "whole").records.entity_id).transform("sum")
+    full_members = hashes.groupby(Result(scratch / "full").records.entity_id).transform("sum")
     return (members == full_members)[appended.records.id].mean()
 
 
@@ -46,15 +43,13 @@ def _measure_lookups(result: Path, addresses: list[str], seconds: float) -> None
     )
 
 
-def measure(addresses: pa.ChunkedArray, settings: Settings, seconds: float, scratch: Path) -> None:
-    is_new = np.random.default_rng(0).permutation(len(addresses)) < len(addresses) // _ONE_NEW_ROW_IN
-    full = timed_run(write_input(addresses, scratch / "whole.parquet"), scratch / "whole", settings)
-    timed_run(write_input(addresses, scratch / "stored.parquet", ~is_new), scratch / "stored", settings)
+def measure(runs: TwoRuns, addresses: pa.ChunkedArray, settings: Settings, seconds: float, scratch: Path) -> None:
+    full, _, is_new = runs
     new_rows = write_input(addresses, scratch / "new.parquet", is_new)
-    append = timed_run(new_rows, scratch / "appended", settings, "--append", "--previous", str(scratch / "stored"))
+    append = timed_run(new_rows, scratch / "appended", settings, "--append", "--previous", str(scratch / "eve"))
     print(
         f"\nAn append of {is_new.sum():,} rows: {append.seconds:.1f} s and {append.gib:.2f} GiB, which is "
         f"{append.seconds / full.seconds:.2f} of the {full.seconds:.1f} s of a full run. "
         f"{_share_as_in_a_full_run(scratch):.2%} of them are in a full run's entities."
     )
-    _measure_lookups(scratch / "stored", addresses.filter(is_new).fill_null("").to_pylist(), seconds)
+    _measure_lookups(scratch / "eve", addresses.filter(is_new).fill_null("").to_pylist(), seconds)

@@ -69,5 +69,21 @@ def timed_run(file: Path, output: Path, settings: Settings, *flags: str, package
     return timed(command, os.environ | {"PYTHONPATH": str(package)} if package else None)
 
 
+class TwoRuns(NamedTuple):
+    """Several sections start from these. The result `full` has all the rows, and `eve` lacks one in a hundred."""
+
+    full: Timed
+    all_rows: Path
+    is_new: np.ndarray  # for each row, whether `eve` lacks it
+
+
+def two_runs(addresses: pa.ChunkedArray, settings: Settings, scratch: Path) -> TwoRuns:
+    is_new = np.random.default_rng(0).permutation(len(addresses)) < len(addresses) // 100
+    all_rows = write_input(addresses, scratch / "all.parquet")
+    full = timed_run(all_rows, scratch / "full", settings)
+    timed_run(write_input(addresses, scratch / "most.parquet", ~is_new), scratch / "eve", settings)
+    return TwoRuns(full, all_rows, is_new)
+
+
 def stages_of(result: Path) -> dict[str, Any]:
     return json.loads((result / "run.json").read_text(encoding="utf-8"))["stages"]

@@ -4,11 +4,10 @@ import shlex
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 from earlier_code import package_at
 
 from address_align.settings import Settings
-from benchmarks.runs import Timed, stages_of, timed, timed_run, write_input
+from benchmarks.runs import Timed, TwoRuns, stages_of, timed, timed_run
 
 
 def _members(result: Path) -> pd.DataFrame:
@@ -46,12 +45,9 @@ def _print_night(scratch: Path, full: Timed, night: Timed) -> None:
     )
 
 
-def measure(
-    addresses: pa.ChunkedArray, settings: Settings, peer: str | None, commit: str | None, scratch: Path
-) -> None:
-    all_rows = write_input(addresses, scratch / "all.parquet")
-    full = timed_run(all_rows, scratch / "full", settings)
-    print(f"\n{len(addresses):,} rows: {full.seconds:.1f} s and {full.gib:.2f} GiB")
+def measure(runs: TwoRuns, settings: Settings, peer: str | None, commit: str | None, scratch: Path) -> None:
+    full, all_rows, is_new = runs
+    print(f"\n{len(is_new):,} rows: {full.seconds:.1f} s and {full.gib:.2f} GiB")
     if peer:
         command = [word.format(input=all_rows, output=scratch / "peer") for word in shlex.split(peer)]
         _print_beside(full, "The peer", timed(command))
@@ -59,7 +55,5 @@ def measure(
         with package_at(commit) as package:
             _print_beside(full, f"Commit {commit}", timed_run(all_rows, scratch / "then", settings, package=package))
 
-    most_rows = write_input(addresses[: len(addresses) * 99 // 100], scratch / "most.parquet")
-    timed_run(most_rows, scratch / "eve", settings)
     night = timed_run(all_rows, scratch / "night", settings, "--previous", str(scratch / "eve"))
     _print_night(scratch, full, night)
