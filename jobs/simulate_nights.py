@@ -27,8 +27,8 @@ def members(records: pd.DataFrame) -> dict[frozenset, str]:
 
 
 def with_current_ids(records: pd.DataFrame, result: Result) -> pd.DataFrame:
-    survivors = result.aliases.set_index("entity_id").current_entity_id
-    ids = records.entity_id.map(survivors).fillna(records.entity_id)
+    survivors = dict(result.aliases.to_numpy())
+    ids = records.entity_id.map(lambda own: survivors.get(own, own))
     return records.assign(entity_id=ids, entity_size=ids.map(ids.value_counts()))
 
 

@@ -5,6 +5,7 @@ import json
 import shutil
 from operator import attrgetter
 
+import numpy as np
 import pandas as pd
 import pyarrow.dataset as ds
 import pytest
@@ -97,6 +98,8 @@ def test_a_model_scores_as_it_did(stored, kind):
 @torch.no_grad()
 def test_a_model_can_be_trained_on_from(stored):
     model, pairs = Model.load(stored / "trained"), pd.read_csv(stored / "scores.csv")
-    feed = Encoded(model.screened(pairs.a, pairs.b, "door"), model.lexicon).feed(pairs.index.to_numpy())
-    scores = load_network(model)(*map(torch.from_numpy, feed.values())).softmax(-1)[:, 0]
-    assert scores.tolist() == pytest.approx(pairs.trained.tolist(), abs=2e-4)
+    encoded = Encoded(model.screened(pairs.a, pairs.b, "door"), model.lexicon)
+    network = load_network(model)
+    feeds = [encoded.feed(np.array([row])) for row in pairs.index]  # each with its own padding, as in a run
+    scores = [network(*map(torch.from_numpy, feed.values())).softmax(-1)[0, 0].item() for feed in feeds]
+    assert scores == pytest.approx(pairs.trained.tolist(), abs=2e-4)

@@ -17,7 +17,8 @@ def _share_as_in_a_full_run(scratch: Path) -> float:
     """Of the appended rows, the share whose entity has the very rows that a full run gives it."""
     appended = Result(scratch / "appended")
     ids = pd.concat([Result(scratch / "eve").records, appended.records]).set_index("id").entity_id.sort_index()
-    ids = ids.map(appended.aliases.set_index("entity_id").current_entity_id).fillna(ids)
+    survivors = dict(appended.aliases.to_numpy())
+    ids = ids.map(lambda own: survivors.get(own, own))
     hashes = pd.Series(pd.util.hash_array(ids.index.to_numpy()), ids.index)
     members = hashes.groupby(ids).transform("sum")
     full_members = hashes.groupby(Result(scratch / "full").records.entity_id).transform("sum")
