@@ -1,23 +1,29 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
-READY := .venv/.ready
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+FOR_USERS := .venv/.installed
+FOR_DEVELOPERS := .venv/.ready
 
 .PHONY: setup demo test lint
 
-setup: $(READY)
+setup: $(FOR_DEVELOPERS)
 
-$(READY): pyproject.toml constraints.txt
+$(FOR_USERS): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[delta,dev,serve,train]'
+	$(INSTALL) .
 	touch $@
 
-demo: $(READY)
+$(FOR_DEVELOPERS): $(FOR_USERS)
+	$(INSTALL) '.[delta,dev,serve,train]'
+	touch $@
+
+demo: $(FOR_USERS)
 	$(BIN)/align run --input data/samples/addresses.parquet --id-column id --engine ray
 
-test: $(READY)
+test: $(FOR_DEVELOPERS)
 	$(BIN)/python -m pytest
 
-lint: $(READY)
+lint: $(FOR_DEVELOPERS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -1,6 +1,7 @@
 """What each folder and each module at the package's root may import."""
 
 import ast
+import tomllib
 
 import pytest
 
@@ -37,6 +38,12 @@ def test_the_order_is_complete(package):
 def test_imports_go_one_way_and_libraries_stay_at_home(package, name):
     later = ORDER[ORDER.index(name) + 1 :]
     assert {other for other in imports(package, name) if other in later or HOMES.get(other, name) != name} == set()
+
+
+def test_the_slim_install_has_every_dependency(root):
+    project = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    for_a_cpu = [each.partition(";")[0] for each in project["dependencies"] if "-gpu" not in each]
+    assert (root / "requirements-cpu.txt").read_text(encoding="utf-8").splitlines()[1:] == for_a_cpu
 
 
 def test_stages_touch_no_files(package):
