@@ -10,6 +10,7 @@ growth    the rows beside ten times as many: seconds, memory, and the driver's o
 extras    a run with invented names and coordinates, beside one without
 parsing   CPU time of the parser, beside that of the first release; needs a git clone
 blockers  candidate recall and cost of each blocker
+feeding   how much work one core can make ready for a GPU, with the models' own time left out
 ladder    from a 12-layer BERT in PyTorch to the bundled model in ONNX Runtime; needs the train extra
 serve     a load test of `align serve` beside an empty FastAPI route; needs the serve extra
 """
@@ -21,7 +22,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import pyarrow as pa
-from benchmarks import blockers, extras, parsing, sizes, stages
+from benchmarks import blockers, extras, feeding, parsing, sizes, stages
 from benchmarks.runs import two_runs
 from earlier_code import FIRST_RELEASE, package_at
 from make_sample import sample
@@ -31,7 +32,7 @@ from address_align.inputs.columns import AddressColumns
 from address_align.inputs.files import from_path
 from address_align.settings import Settings, load_settings
 
-SECTIONS = ("small", "stages", "register", "growth", "extras", "parsing", "blockers", "ladder", "serve")
+SECTIONS = ("small", "stages", "register", "growth", "extras", "parsing", "blockers", "feeding", "ladder", "serve")
 _SIDES = ["address_a", "address_b"]
 
 
@@ -88,6 +89,8 @@ def main() -> None:
             parsing.measure(addresses(), package)
     if "blockers" in sections:
         blockers.measure(judged(), settings)
+    if "feeding" in sections:
+        feeding.measure(addresses(), settings)
     if "ladder" in sections:
         from benchmarks import ladder
 

@@ -1,6 +1,7 @@
 """How many of the pairs that the scorer would merge each blocker finds, and what it costs."""
 
 import time
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from address_align.matching.model import Model
 from address_align.matching.rules import Rule, forbids_same
 from address_align.settings import Settings
 from address_align.stages.blocking.candidates import Candidates, Search, find_candidates
-from address_align.stages.blocking.nearest import gpu_resources
+from address_align.stages.blocking.nearest import start_gpu_search
 from address_align.stages.blocking.pairs import share_evidence
 from address_align.stages.in_memory import routed_among
 
@@ -58,7 +59,7 @@ def judge_widely(addresses: pa.ChunkedArray, settings: Settings) -> Judged:
 
 def measure(judged: Judged, settings: Settings) -> None:
     print(f"\nblocker, {judged.rows:,} addresses  recall  pairs an address  seconds")
-    gpu = gpu_resources() if settings.device == "cuda" else None
+    gpu = partial(map, start_gpu_search()) if settings.device == "cuda" else None
     for blocker in ("faiss", "simhash", "both"):
         started = time.perf_counter()
         found = find_candidates(judged.routed, Search(blocker, settings.neighbours), settings.level, gpu)

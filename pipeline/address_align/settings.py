@@ -85,7 +85,7 @@ class Settings(BaseModel):
     weights: Literal["fp32", "fp16", "int8"] = "fp32"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     batch_size: int | None = Field(default=None, ge=1, le=65_536)
-    actors_per_gpu: int = Field(default=4, ge=1, le=64)
+    actors_per_gpu: int = Field(default=2, ge=1, le=64)
     gpu_memory_gib: float | None = Field(default=None, gt=0)
     tensorrt_cache: str | None = None
     workers: int | None = Field(default=None, ge=1)

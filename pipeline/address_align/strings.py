@@ -1,6 +1,8 @@
 """Small operations on whole Arrow columns of text."""
 
+import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeAlias
 from zlib import crc32
 
@@ -15,6 +17,7 @@ SPACE = pa.scalar(" ")
 DASH = pa.scalar("-")
 NEWLINE = pa.scalar("\n")
 _INT32 = pa.int32()
+_WORTH_RE2 = 200  # texts. RE2 is far quicker than Python, but Arrow compiles the pattern anew in each call.
 
 
 def whole(column: Column) -> pa.Array:
@@ -33,9 +36,18 @@ def contains(column: Column, text: str) -> np.ndarray:
     return flags(pc.match_substring(column, text))
 
 
+def matches(column: Column, pattern: str) -> np.ndarray:
+    """Where the pattern is found. It must mean the same to Arrow's RE2 and to Python's `re` with the ASCII flag."""
+    if len(column) < _WORTH_RE2:
+        return texts_matching(column.to_pylist(), pattern)
+    return flags(pc.match_substring_regex(column, pattern))
+
+
 def texts_matching(texts: list[str], pattern: str) -> np.ndarray:
-    """Where the RE2 pattern is found. It lets the few texts that need Python's slower search be picked out."""
-    return flags(pc.match_substring_regex(pa.array(texts, pa.string()), pattern))
+    if len(texts) < _WORTH_RE2:
+        search = re.compile(pattern, re.ASCII).search
+        return np.array([search(text) is not None for text in texts], bool)
+    return matches(pa.array(texts, pa.string()), pattern)
 
 
 def only_where(condition: np.ndarray, column: Column | pa.Scalar) -> Column:
@@ -58,13 +70,18 @@ def map_distinct(function: Callable[[str], Any], column: Column, kind: pa.DataTy
     return pa.array(results, kind or pa.string()).take(encoded.indices)
 
 
+@cache
+def _struct_of(fields: Any, integers: pa.DataType) -> pa.DataType:
+    types = {str: pa.string(), int: integers, bool: pa.bool_()}
+    return pa.struct([(name, types[kind]) for name, kind in fields.__annotations__.items()])
+
+
 def map_to_columns(
     function: Callable[[str], Any], column: Column, fields: Any, integers: pa.DataType = _INT32
 ) -> dict[str, pa.Array]:
     """As `map_distinct`, for a function that returns the NamedTuple `fields`: a column for each field."""
-    types = {str: pa.string(), int: integers, bool: pa.bool_()}
-    struct = pa.struct([(name, types[kind]) for name, kind in fields.__annotations__.items()])
-    return dict(zip(fields._fields, map_distinct(function, column, struct).flatten(), strict=True))
+    rows = map_distinct(function, column, _struct_of(fields, integers))
+    return dict(zip(fields._fields, rows.flatten(), strict=True))
 
 
 def holds_for(test: Callable[[str], object], column: Column) -> np.ndarray:
@@ -76,10 +93,8 @@ def holds_for(test: Callable[[str], object], column: Column) -> np.ndarray:
 
 def join_by_row(values: pa.Array, rows: np.ndarray, count: int, separator: pa.Scalar = SPACE) -> pa.Array:
     """For each of `count` rows, its values in one text. `rows` ascends."""
-    if not len(rows):
-        return pa.repeat(EMPTY, count)
     offsets = np.zeros(count + 1, np.int32)
-    np.cumsum(np.bincount(rows, minlength=count), out=offsets[1:])
+    offsets[1:] = np.bincount(rows, minlength=count).cumsum()
     return pc.binary_join(pa.ListArray.from_arrays(offsets, values), separator)
 
 

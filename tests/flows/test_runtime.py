@@ -29,27 +29,29 @@ def test_a_local_run_keeps_to_loopback(align_command, sample_path, tmp_path):
     assert addresses and {address for address in addresses if not address.is_loopback} == set()
 
 
-def test_actors_share_gpus_evenly(tmp_path):
+def test_gpu_actors_take_the_free_gpus_and_give_them_back():
     code = """
-        import os, sys, time
-        from pathlib import Path
+        import os, time
         from address_align.flows.runtime import start_local
         os.environ.pop("CUDA_VISIBLE_DEVICES", None)
-        start_local(num_cpus=4, num_gpus=2)
-        from address_align.flows.devices import Devices
-        from address_align.flows.steps import Tool
-        from one_step import run_step
+        start_local(num_cpus=1, num_gpus=3)
+        import ray
+        from address_align.flows.gpu_actors import gpu_actors
+        from address_align.flows.steps import GpuWork
 
-        def sign_in(folder=Path(sys.argv[1])):
-            (folder / f"{os.environ['CUDA_VISIBLE_DEVICES']} {os.getpid()}").touch()
-            while len(list(folder.iterdir())) < 4:
-                time.sleep(0.1)
+        def start():
+            return lambda batch: (batch, os.environ["CUDA_VISIBLE_DEVICES"], os.getpid())
 
-        share = Devices("cuda", "cuda", gpus=2).gpu_share(cores=4, actors_per_gpu=4)
-        run_step(sign_in, 16, Tool("tool", dict, gpu_share=share))
+        held_by_another_job = ray.util.placement_group([{"GPU": 1}])
+        assert held_by_another_job.wait(60)
+        with gpu_actors(GpuWork(start, actors_per_gpu=2)) as run_batches:
+            batches, gpus, actors = zip(*run_batches(range(200)))
+        assert batches == tuple(range(200))
+        print(len(set(gpus)), len(set(actors)))
+        while ray.available_resources().get("GPU") != 2:
+            time.sleep(0.1)
     """
-    python(code, tmp_path)
-    assert sorted(path.name[0] for path in tmp_path.iterdir()) == ["0", "0", "1", "1"]
+    assert python(code).stdout.split() == ["2", "4"]
 
 
 def test_a_gpu_that_does_not_work_stops_cuda_but_not_auto():
@@ -71,22 +73,36 @@ def test_a_gpu_that_does_not_work_stops_cuda_but_not_auto():
     assert "cannot start CUDA" in done.stdout
 
 
-def test_blocking_in_actors_that_hold_a_gpu_gives_the_usual_result(sample_path, tmp_path, assert_usual):
+def test_the_gpu_path_gives_the_usual_result_with_a_cpu_in_its_actors(sample_path, tmp_path, assert_usual):
     code = """
         import os, sys
+        from dataclasses import replace
+        from pathlib import Path
         from address_align.flows.runtime import start_local
         os.environ.pop("CUDA_VISIBLE_DEVICES", None)
         start_local(num_gpus=1)
         from address_align import dedupe
         from address_align.flows import devices, gpus, job
-        gpus.choose_devices = lambda *_: devices.Devices("cpu", "cuda", 1)
-        job.gpu_resources = lambda: None  # FAISS then searches on the CPU.
-        run = dedupe(sys.argv[1], output=sys.argv[2], id_column="id").run
-        assert run["stages"]["block"]["candidate_pairs"] > 0
+        from address_align.stages.blocking.nearest import search_on_cpu
+
+        def noted(name, start, folder=Path(sys.argv[2])):
+            def start_and_note(*arguments):
+                (folder / f"{name} on GPU {os.environ['CUDA_VISIBLE_DEVICES']}").touch()
+                return start(*arguments)
+            return start_and_note
+
+        gpus.choose_devices = lambda *_: devices.Devices("cuda", "cuda", 1)
+        job.runtime_on = lambda *given: replace(devices.runtime_on(*given), device="cpu")
+        job.start_tagger = noted("tagger", job.start_tagger)
+        job.Network = noted("scorer", job.Network)
+        job.start_gpu_search = noted("search", lambda: search_on_cpu)
+        dedupe(sys.argv[1], output=sys.argv[2] + "/result", id_column="id", actors_per_gpu=1)
         print(gpus._problem("FAISS", os.abort, 1))
     """
     assert "FAISS crashes on the GPU" in python(code, sample_path, tmp_path).stdout
-    assert_usual(tmp_path)
+    # The sample has no search that is large enough for a GPU.
+    assert sorted(path.name for path in tmp_path.glob("* on GPU *")) == ["scorer on GPU 0", "tagger on GPU 0"]
+    assert_usual(tmp_path / "result")
 
 
 def test_a_batch_that_ray_kills_for_memory_ends_the_run():

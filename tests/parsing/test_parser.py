@@ -1,11 +1,13 @@
 import re
 import signal
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from address_align.matching.places import parse_places
+from address_align.parsing.normalise import fold, fold_all
 from address_align.parsing.schema import MAX_LENGTH, PARSED, PARTS
 
 
@@ -173,6 +175,18 @@ def test_a_parse_does_not_depend_on_its_batch(model, texts):
     together = model.parser(texts).table
     assert together.schema.equals(PARSED)
     assert together.to_pylist() == [model.parser([text]).table.to_pylist()[0] for text in texts]
+
+
+def test_a_large_batch_parses_as_small_ones_do(model, sample):
+    """A large batch is searched by another library for regular expressions."""
+    texts = sample.address.dropna().tolist()
+    in_small_batches = [parse_places(texts[at : at + 10], model.parser, "door") for at in range(0, len(texts), 10)]
+    assert parse_places(texts, model.parser, "door").equals(pa.concat_tables(in_small_batches))
+
+
+@given(st.lists(addresses | st.text(max_size=20), max_size=6))
+def test_a_batch_is_folded_as_each_text_is(texts):
+    assert fold_all(texts) == list(map(fold, texts))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from address_align.errors import InputError
 from address_align.matching.model import Model
 from address_align.stages.blocking.candidates import Search, find_candidates
-from address_align.stages.blocking.nearest import gpu_resources, has_avx2, nearest_pairs
+from address_align.stages.blocking.nearest import has_avx2, nearest_pairs, search_on_cpu, start_gpu_search
 from address_align.stages.in_memory import routed_among
 
 NAMES = [
@@ -73,23 +74,35 @@ def gpus():
 
 @pytest.mark.skipif(not gpus(), reason="needs a GPU")
 def test_the_gpu_finds_what_the_cpu_does():
-    vectors = np.random.default_rng(0).normal(size=(200, 16)).astype(np.float32)
-    arguments = (vectors, np.arange(200) == 0, np.ones(200, bool), np.ones(200, bool), 5, 1000)
-    assert np.array_equal(nearest_pairs(*arguments, gpu_resources()), nearest_pairs(*arguments, None))
+    vectors = np.random.default_rng(0).normal(size=(2000, 16)).astype(np.float32)
+    arguments = (vectors, np.arange(2000) == 0, np.ones(2000, bool), np.ones(2000, bool), 5, 10_000)
+    assert np.array_equal(nearest_pairs(*arguments, partial(map, start_gpu_search())), nearest_pairs(*arguments, None))
+
+
+def test_only_large_searches_are_sent_to_the_gpu():
+    sent = []
+
+    def stand_in(searches):
+        sent.extend(len(knn.queries) for knn in searches)
+        return map(search_on_cpu, searches)
+
+    vectors = np.random.default_rng(0).normal(size=(2300, 16)).astype(np.float32)
+    starts_of_shards = np.isin(np.arange(2300), [0, 300])
+    arguments = (vectors, starts_of_shards, np.ones(2300, bool), np.ones(2300, bool), 5, 10_000)
+    assert np.array_equal(nearest_pairs(*arguments, stand_in), nearest_pairs(*arguments, None))
+    assert sent == [2000]
 
 
 @pytest.mark.skipif(gpus(), reason="needs a machine without a GPU")
 def test_a_search_on_a_gpu_that_is_not_there_is_refused():
     with pytest.raises(InputError, match="FAISS sees no GPU"):
-        gpu_resources()
+        start_gpu_search()
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not has_avx2(), reason="needs OpenBLAS and AVX2")
 @pytest.mark.parametrize(("asked", "kernels"), [({}, "Haswell"), ({"OPENBLAS_CORETYPE": "Nehalem"}, "Nehalem")])
 def test_faiss_multiplies_with_avx2_unless_told_otherwise(asked, kernels):
-    search = (
-        "from address_align.stages.blocking.nearest import _search, np; _search(*[np.eye(2, dtype='f')] * 2, 1, None)"
-    )
+    search = "from address_align.stages.blocking.nearest import *; search_on_cpu(Knn(*[np.eye(2, dtype='f')] * 2, 1))"
     environment = {"PATH": os.environ["PATH"], "OPENBLAS_VERBOSE": "2", **asked}
     done = subprocess.run([sys.executable, "-c", search], env=environment, capture_output=True, text=True, check=True)
     assert done.stderr.split()[-2:] == ["Core:", kernels]

@@ -20,7 +20,7 @@ from address_align.flows.job import Job
 from address_align.flows.outcome import check_night, column_warnings, previous_facts, row_facts
 from address_align.flows.patching import grown_state, result_table, write_earlier_pairs, write_stored_entities
 from address_align.flows.pool import find_pool, keys_of
-from address_align.flows.reading import Given, Rows, parser_for, read, tagger_actors, texts_of
+from address_align.flows.reading import Given, Rows, parse, parser_for, read, texts_of
 from address_align.flows.searching import find_pairs, score_pairs
 from address_align.flows.tables import Shared, Table, no_rows, view
 from address_align.flows.writing import write_changes, write_pairs, write_records, write_suggestions
@@ -38,7 +38,7 @@ from address_align.stages.extras import WIDESPREAD_VALUES, settle_extras
 from address_align.stages.ids.ledger import ADDRESSES, IDS
 from address_align.stages.ids.recall import LOOKALIKES
 from address_align.stages.marks import STORED_ROWS
-from address_align.stages.parse import TEXTS, parse_texts
+from address_align.stages.parse import TEXTS
 from address_align.stages.patch import weakest_scores
 from address_align.stages.terms import WIDESPREAD_TERMS
 from address_align.stages.write import ENTITY_ROWS, shown_in_chunks
@@ -177,9 +177,8 @@ def append(
 
 def _parse(job: Job, raw_texts: Table, parser: Parser) -> Table:
     with job.stage("parse", steps=1) as counts:
-        parse = partial(parse_texts, level=job.settings.level)
-        texts, _, totals = job.run(parse, raw_texts, Shared.empty(TEXTS), tool=tagger_actors(parser))
-        counts |= totals.totals()
+        texts, _, totals = parse(job, raw_texts, parser)
+        counts |= totals
     return texts
 
 

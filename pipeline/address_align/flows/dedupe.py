@@ -12,7 +12,7 @@ from address_align.flows.identifying import Recalled, carried_ids, first_ids, lo
 from address_align.flows.indexing import index_key, index_of
 from address_align.flows.job import Job
 from address_align.flows.outcome import check_night, column_warnings, previous_facts, row_facts
-from address_align.flows.reading import Given, parse_key, parser_for, read, tagger_actors, texts_of
+from address_align.flows.reading import Given, parse, parse_key, parser_for, read, texts_of
 from address_align.flows.searching import count_widespread, find_pairs, score_key, score_pairs
 from address_align.flows.tables import Shared, Table, files_of, view
 from address_align.flows.writing import write_changes, write_pairs, write_records, write_suggestions
@@ -22,7 +22,7 @@ from address_align.parsing.parser import Parser
 from address_align.parsing.schema import GRANULARITIES
 from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.ids.recall import VACANT_TEXTS
-from address_align.stages.parse import TEXTS, parse_texts, with_vacant_texts
+from address_align.stages.parse import TEXTS, with_vacant_texts
 from address_align.stages.route import searchers_of_places
 from address_align.stages.write import shown_in_chunks
 from address_align.store.state import Batch, Previous, State
@@ -119,9 +119,8 @@ def _parse(
         if recalled and recalled.any_vacant:
             raw_texts = view(with_vacant_texts, raw_texts, recalled.vacant_texts, recalled.ledger.addresses)
         earlier = reusable(job, previous, "texts", TEXTS, parse_key(parser, level))
-        parse = partial(parse_texts, level=level)
-        texts, addresses, totals = job.run(parse, raw_texts, earlier, tool=tagger_actors(parser))
-        counts |= totals.totals()
+        texts, addresses, totals = parse(job, raw_texts, parser, earlier)
+        counts |= totals
     return texts, addresses
 
 

@@ -1,26 +1,41 @@
-"""Where scoring and searching run."""
+"""Where tagging, searching and scoring run, and how each of them is started on a GPU."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
-from address_align.matching.session import Runtime
+from address_align.matching.model import Model
+from address_align.matching.session import Runtime, open_session
 from address_align.settings import Settings
+
+# CUDA kernels count a tensor's elements in 32 bits. A pair has up to 128 tokens, and a token has up to 512 elements
+# in a `characters` model, and 4,096 in a large BERT.
+MOST_PAIRS_ON_A_GPU = {"characters": 30_000, "transformers": 4_000}
+_PAIRS_ON_A_GPU = 4_000
+_ANY_LENGTHS = 1_000
 
 
 @dataclass(frozen=True)
 class Devices:
-    scoring: str = "cpu"
+    scoring: str = "cpu"  # Tagging runs where scoring does.
     faiss: str = "cpu"
     gpus: int = 0
 
-    def gpu_share(self, cores: int, actors_per_gpu: int) -> float:
-        """Each actor's share of a GPU. Each needs a core too, to encode on."""
-        # Where cores are short, larger shares keep Ray from packing all the actors onto the first GPUs.
-        sharing = max(min(actors_per_gpu, cores // self.gpus), 1)
-        return math.floor(10_000 / sharing) / 10_000
 
-
-def runtime_on(device: str, settings: Settings) -> Runtime:
+def runtime_on(device: str, settings: Settings, model: Model) -> Runtime:
+    if device == "cpu":
+        return Runtime(batch_size=settings.batch_size)
     return Runtime(
-        device, settings.batch_size, 1, settings.gpu_memory_gib, settings.tensorrt_cache, settings.weights == "fp16"
+        device,
+        batch_size=min(settings.batch_size or _PAIRS_ON_A_GPU, MOST_PAIRS_ON_A_GPU[model.manifest.kind]),
+        gpu_memory_gib=settings.gpu_memory_gib,
+        tensorrt_cache=settings.tensorrt_cache,
+        half_precision=settings.weights == "fp16",
+        length_spread=_ANY_LENGTHS,  # A little padding costs a GPU less than a small batch does.
     )
+
+
+def start_tagger(graph: bytes, runtime: Runtime) -> Callable[[Any], Any]:
+    """TensorRT's shape profiles are the scorer's, so the tagger does without it."""
+    return partial(open_session(graph, replace(runtime, tensorrt_cache=None)).run, None)

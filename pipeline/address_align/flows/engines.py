@@ -31,12 +31,11 @@ def _job_on_ray(work: Workspace, model: Model, settings: Settings, rows: int, se
 
     from address_align.flows.gpus import choose_devices
     from address_align.flows.ray_engine import RayEngine
-    from address_align.flows.ray_settings import count_of, explained
+    from address_align.flows.ray_settings import explained
 
     job = Job(RayEngine(settings.workers), work, model, settings, rows)
     try:
         job.devices = choose_devices(settings, model, searches)
-        job.cores = settings.workers or count_of("CPU")
         yield job
     except RayError as error:
         raise explained(error, job.progress.current) from error

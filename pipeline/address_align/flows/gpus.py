@@ -8,20 +8,22 @@ import ray
 from ray.exceptions import RayTaskError
 
 from address_align.errors import AlignError, InputError
-from address_align.flows.devices import Devices, runtime_on
+from address_align.flows.devices import Devices, runtime_on, start_tagger
 from address_align.flows.ray_settings import CRASHES, count_of, wait_for_worker
 from address_align.flows.runtime import cluster_address
 from address_align.matching.model import Model
 from address_align.matching.predictor import Predictor
 from address_align.matching.session import Runtime
+from address_align.parsing.parser import Parser
 from address_align.settings import Settings
 from address_align.stages.blocking.nearest import try_gpu
 
 _MEND = "Check the CUDA 12 driver, or pass --device cpu."
 
 
-def _try_scoring(model: Model, runtime: Runtime) -> None:
-    Predictor(model, runtime)(model.screened(["杭州市文三路9号"], ["杭州市文三路9号翠柏花园"], "door"))
+def _try_models(model: Model, runtime: Runtime) -> None:
+    parser = Parser(model.tagger, on_gpu=partial(map, start_tagger(model.tagger, runtime)))
+    Predictor(model, runtime)(model.screen("door").texts(["杭州市文三路9号"], ["杭州市文三路9号翠柏花园"], parser))
 
 
 def _problem(library: str, attempt: Callable[[], None], share: float) -> str:
@@ -51,7 +53,7 @@ def choose_devices(settings: Settings, model: Model, searches: bool) -> Devices:
         raise InputError("An exported model's fused operators are not for TensorRT. Leave out tensorrt_cache.")
 
     share = 1 / settings.actors_per_gpu
-    problem = _problem("ONNX Runtime", partial(_try_scoring, model, runtime_on("cuda", settings)), share)
+    problem = _problem("ONNX Runtime", partial(_try_models, model, runtime_on("cuda", settings, model)), share)
     if problem and insists:
         raise InputError(problem)
     if problem:

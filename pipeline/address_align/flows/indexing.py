@@ -9,9 +9,9 @@ from address_align.fingerprints import code_fingerprint, fingerprint
 from address_align.flows.earlier import all_files, in_partitions
 from address_align.flows.extras import count_values, settled
 from address_align.flows.job import Job
-from address_align.flows.reading import tagger_actors
+from address_align.flows.reading import parse
 from address_align.flows.searching import count_widespread
-from address_align.flows.tables import Shared, Table, files_of, view
+from address_align.flows.tables import Table, files_of, view
 from address_align.inputs.extras import ExtraColumns
 from address_align.matching.model import Model
 from address_align.parsing.parser import Parser
@@ -20,7 +20,7 @@ from address_align.stages.history import all_rows, keyed_texts, stored_leaders
 from address_align.stages.ids.ledger import ADDRESSES, KNOWN_MARKS
 from address_align.stages.index import index_entries, sort_index
 from address_align.stages.marks import STORED_ROWS
-from address_align.stages.parse import TEXTS, as_typed, parse_texts
+from address_align.stages.parse import TEXTS, as_typed
 from address_align.store.parts import StoredPart
 from address_align.store.state import KEPT_TABLES, Previous, State, damaged_ledger
 
@@ -76,21 +76,17 @@ def reindexed(
     with job.stage("history", steps=3) as counts:
         addresses = in_partitions(job, state, "addresses", ADDRESSES)
         if parse_again:
-            parse = partial(parse_texts, level=job.settings.level)
-            parsed, _, totals = job.run(
-                parse, view(as_typed, addresses), Shared.empty(TEXTS), tool=tagger_actors(parser)
-            )
-            counts |= totals.totals()
+            texts, _, totals = parse(job, view(as_typed, addresses), parser)
+            counts |= totals
         else:
-            parsed = in_partitions(job, state, "texts", TEXTS)
+            texts = job.run(all_rows(TEXTS), in_partitions(job, state, "texts", TEXTS))
         tables = {
             "addresses": job.run(all_rows(ADDRESSES), addresses),
-            "texts": job.run(all_rows(TEXTS), parsed),
+            "texts": texts,
             "rows": job.run(all_rows(STORED_ROWS), all_files(state, "rows", STORED_ROWS).by("mark")),
         }
         counts["rows"] = previous.run["all_rows"]
 
-    texts = tables["texts"]
     counted = texts + new_texts if new_texts else texts
     warnings: list[str] = []
     if ExtraColumns.as_named(job.settings).are_weighed:

@@ -11,14 +11,16 @@ from typing import Any
 import pyarrow as pa
 
 from address_align.fingerprints import code_fingerprint, fingerprint
-from address_align.flows.devices import Devices, runtime_on
+from address_align.flows.devices import Devices, runtime_on, start_tagger
 from address_align.flows.progress import Progress
-from address_align.flows.steps import Carried, Engine, Save, Step, Task, Tool
+from address_align.flows.steps import Carried, Engine, GpuWork, Save, Step, Task, Tool
 from address_align.flows.tables import Input, Shared, Shuffled, Table
 from address_align.matching.decision import Scorer
 from address_align.matching.model import Model
+from address_align.matching.predictor import Network
+from address_align.parsing.parser import Parser
 from address_align.settings import Settings
-from address_align.stages.blocking.nearest import gpu_resources
+from address_align.stages.blocking.nearest import start_gpu_search
 from address_align.stages.stage import COUNTS, Stage, declaration_of, part_of
 from address_align.store.checkpoints import Checkpoint, Receipt
 from address_align.store.parts import StoredPart
@@ -54,7 +56,6 @@ class Job:
         self.progress = Progress()
         self.partitions = max(math.ceil(rows / settings.partition_rows), 1)
         self.devices = Devices()
-        self.cores = 1
         self._steps_folder = work.new_folder("scratch")
         self._steps_begun = 0
         self._tasks = Counter[str]()  # of the current stage: how many were "run", and how many "resumed"
@@ -98,20 +99,24 @@ class Job:
     def share(self, table: pa.Table) -> Shared:
         return Shared.of(StoredPart.write(self.work.new_folder("shared") / "table.arrow", table))
 
+    def parser(self, parser: Parser) -> Tool:
+        start = partial(start_tagger, parser.tagger, runtime_on(self.devices.scoring, self.settings, self.model))
+        make = partial(Parser, parser.tagger, parser.boilerplate, parser.synonyms)
+        return Tool("parser", make, on_gpu=self._on_gpu(self.devices.scoring, start))
+
     def scorer(self, for_few_pairs: bool = False) -> Tool:
-        """On a CPU, a warm worker opens a session sooner than an actor starts. So few pairs need no actors."""
-        device = self.devices.scoring
-        make = partial(Scorer, self.model, self.settings.threshold, runtime_on(device, self.settings))
-        if device == "cuda":
-            return self._on_gpu("scorer", make)
-        return Tool("scorer", make, in_actors=not for_few_pairs)
+        """A warm worker opens a session sooner than an actor starts. So few pairs need no actors."""
+        runtime = runtime_on(self.devices.scoring, self.settings, self.model)
+        make = partial(Scorer, self.model, self.settings.threshold, runtime)
+        on_gpu = self._on_gpu(self.devices.scoring, partial(Network, self.model.graph, runtime))
+        return Tool("scorer", make, in_actors=not for_few_pairs, on_gpu=on_gpu)
 
     def faiss_gpu(self) -> Tool | None:
-        return self._on_gpu("gpu", gpu_resources) if self.devices.faiss == "cuda" else None
+        on_gpu = self._on_gpu(self.devices.faiss, start_gpu_search)
+        return Tool("gpu", lambda run_batches: run_batches, in_actors=False, on_gpu=on_gpu) if on_gpu else None
 
-    def _on_gpu(self, name: str, make: Callable[[], Any]) -> Tool:
-        """In actors: a task's worker would outlive the step, and keep its share of the GPU's memory."""
-        return Tool(name, make, gpu_share=self.devices.gpu_share(self.cores, self.settings.actors_per_gpu))
+    def _on_gpu(self, device: str, start: Callable[[], Any]) -> GpuWork | None:
+        return GpuWork(start, self.settings.actors_per_gpu) if device == "cuda" else None
 
     def _step(self, stage: Stage, inputs: Sequence[Input], save: Callable[[int], Save]) -> Step:
         """The engine carries the shuffled inputs, or else the first. Each task reads its part of the others."""

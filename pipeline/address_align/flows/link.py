@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from address_align.flows.extras import count_values, settled
 from address_align.flows.job import Job
-from address_align.flows.reading import Given, Rows, parser_for, read, tagger_actors, texts_of
+from address_align.flows.reading import Given, Rows, parse, parser_for, read, texts_of
 from address_align.flows.searching import count_widespread, find_pairs, score_pairs
 from address_align.flows.tables import Shared, Table, view
 from address_align.flows.writing import save_rows
@@ -20,7 +20,6 @@ from address_align.stages.linking.choose import answer, choose, find_entries, li
 from address_align.stages.linking.register import gather_searchers, given_texts, reference_texts, register, wanted_keys
 from address_align.stages.linking.rivals import best_and_rivals, describe, drop_ambiguous, same_pairs
 from address_align.stages.linking.widen import texts_of_both, widen
-from address_align.stages.parse import TEXTS, parse_texts
 from address_align.store.checkpoints import Receipt
 from address_align.store.schemas import links_schema
 
@@ -39,14 +38,13 @@ def link(job: Job, table: Given, reference: Given, result: Location) -> dict[str
 
     parser, warnings = parser_for(job, raw_texts, known_texts)
     with job.stage("widen", steps=2) as counts:
-        steps, wanted, totals = job.run(widen, raw_texts, tool=tagger_actors(parser) if accept_related else None)
+        steps, wanted, totals = job.run(widen, raw_texts, tool=job.parser(parser) if accept_related else None)
         wanted, all_texts = job.run(texts_of_both, wanted.by("text_hash"), known_texts)
         counts |= totals.totals()
 
     with job.stage("parse", steps=1) as counts:
-        parse = partial(parse_texts, level=settings.level)
-        texts, _, totals = job.run(parse, all_texts, Shared.empty(TEXTS), tool=tagger_actors(parser))
-        counts |= totals.totals()
+        texts, _, totals = parse(job, all_texts, parser)
+        counts |= totals
 
     counted = view(given_texts, raw_texts, known_texts)
     warnings += rows.warnings + known.warnings

@@ -13,12 +13,13 @@ from address_align.inputs.columns import AddressColumns
 from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.source import Source
 from address_align.location import Location
-from address_align.parsing.parser import BATCH_TEXTS
 from address_align.settings import Settings
 from address_align.store.copies import check_size, file_kind, write_file
 from address_align.store.folder import building_file
 from address_align.store.schemas import with_added
 from address_align.store.state import Previous
+
+_LOOKED_UP_AT_ONCE = 2_000  # Each brings its stored candidates into memory.
 
 
 def open_queries(data: Any, result: Previous, settings: Settings) -> Source:
@@ -59,8 +60,8 @@ class Queries:
         """Some rows, with their addresses and their extras."""
         for chunk in self.source.chunks:
             for table in chunk.read():
-                for start in range(0, len(table), BATCH_TEXTS):
-                    rows = table.slice(start, BATCH_TEXTS)
+                for start in range(0, len(table), _LOOKED_UP_AT_ONCE):
+                    rows = table.slice(start, _LOOKED_UP_AT_ONCE)
                     yield rows, self.columns.addresses(rows), self.extras.read(rows)
 
 

@@ -7,7 +7,7 @@ belongs to, and which partition.
 import gc
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,10 @@ import ray.data
 from ray.data._internal.arrow_ops.transform_pyarrow import hash_partition
 from ray.data.block import BlockMetadata
 
+from address_align.flows.gpu_actors import gpu_actors
 from address_align.flows.ray_settings import count_of, data_context, wait_for_worker
-from address_align.flows.runtime import RETRIES
-from address_align.flows.steps import Carried, Step, Task, Tool, tools_of
+from address_align.flows.runtime import RETRIES, is_local
+from address_align.flows.steps import Carried, Step, Task, tools_of
 from address_align.flows.tables import Part
 from address_align.stages.relational import with_columns
 from address_align.store.checkpoints import Receipt
@@ -35,6 +36,10 @@ _BYTES_A_BUNDLE = 8 << 20
 _READS_A_CORE = 3
 # Ray Data's default is to retry for ever, also if the task kills its worker.
 _RETRIED: dict[str, Any] = {"max_retries": RETRIES}
+
+
+def _cores() -> int:
+    return max(count_of("CPU"), 1)
 
 
 def _labels(step: Step) -> np.ndarray:
@@ -140,7 +145,13 @@ def _rows(step: Step, labels: np.ndarray) -> ray.data.Dataset:
         for parts in _bundles(carried.parts):
             readers.append(partial(_read_to_shuffle, carried._replace(parts=parts), number, labels, schema))
     # Reads that ran far ahead of the shuffle would fill the memory with rows that are not yet compressed.
-    return _read(readers, _READS_A_CORE * max(count_of("CPU"), 1)).repartition(len(to_do), keys=[_LABEL])
+    return _read(readers, _READS_A_CORE * _cores()).repartition(len(to_do), keys=[_LABEL])
+
+
+@cache
+def _stop_collecting_modules() -> None:
+    """Once in each worker. Python's collector would walk all that was imported, again and again."""
+    gc.freeze()
 
 
 class _Runner:
@@ -167,6 +178,7 @@ class _Runner:
             yield self._task(label).run(self.stage, carried, tools)
 
     def map(self, block: pa.Table, tools: dict[str, Any] | None = None) -> pa.Table:
+        _stop_collecting_modules()
         receipts = self.receipts(block, tools_of(self.tool) if tools is None else tools)
         return pa.table({"receipt": pa.array(map(pickle.dumps, receipts), pa.binary())})
 
@@ -198,6 +210,13 @@ class _Sink(ray.data.Datasink[list[Receipt]]):
         self.receipts = [receipt for returned in result.write_returns for receipt in returned]
 
 
+def _map_in_tasks(rows: ray.data.Dataset, runner: _Runner) -> ray.data.Dataset:
+    # Ray lends the core of a task that waits for a GPU to the next task. Without a limit, all would start at once.
+    at_once = _cores() if runner.tool and runner.tool.on_gpu else None
+    tasks = ray.data.TaskPoolStrategy(size=at_once)
+    return rows.map_batches(runner.map, batch_size=None, batch_format="pyarrow", compute=tasks, **_RETRIED)
+
+
 class RayEngine:
     name = "ray"
 
@@ -206,6 +225,14 @@ class RayEngine:
         wait_for_worker()
 
     def run(self, step: Step) -> Iterator[Receipt]:
+        tool = step.tool
+        if tool and tool.on_gpu:
+            with gpu_actors(tool.on_gpu) as run_batches:
+                yield from self._run(step._replace(tool=tool._replace(make=partial(tool.make, run_batches))))
+        else:
+            yield from self._run(step)
+
+    def _run(self, step: Step) -> Iterator[Receipt]:
         with data_context(self.workers):
             labels = _labels(step)
             rows = _rows(step, labels)
@@ -215,22 +242,19 @@ class RayEngine:
                 rows.write_datasink(sink, ray_remote_args=_RETRIED)
                 yield from sink.receipts
                 return
-            if step.tool and step.tool.in_actors:
-                mapped = self._map_in_actors(rows, runner, step.tool)
-            else:
-                mapped = rows.map_batches(runner.map, batch_size=None, batch_format="pyarrow", **_RETRIED)
+            in_actors = step.tool and step.tool.in_actors
+            mapped = self._map_in_actors(rows, runner) if in_actors else _map_in_tasks(rows, runner)
             for batch in mapped.iter_batches(batch_size=None, prefetch_batches=0):
                 yield from map(pickle.loads, batch["receipt"])
 
-    def _map_in_actors(self, rows: ray.data.Dataset, runner: _Runner, tool: Tool) -> ray.data.Dataset:
-        """The pool starts with the actors that fit now, and grows when nodes join."""
+    def _map_in_actors(self, rows: ray.data.Dataset, runner: _Runner) -> ray.data.Dataset:
+        """The pool starts with an actor on each core, and grows when nodes join."""
         rows = rows.materialize()  # Otherwise the actors could take every core, and the read would never get one.
-        if tool.gpu_share:
-            wait_for_worker(tool.gpu_share)
-        fitting = min(count_of("CPU"), int(count_of("GPU") / tool.gpu_share)) if tool.gpu_share else count_of("CPU")
         most = min(self.workers or len(runner.tasks), len(runner.tasks))
+        if is_local():  # No node can join, and a spare actor would start only when the work is done.
+            most = min(most, _cores())
         pool = ray.data.ActorPoolStrategy(
-            min_size=1, max_size=most, initial_size=max(min(fitting, most), 1), max_tasks_in_flight_per_actor=2
+            min_size=1, max_size=most, initial_size=min(_cores(), most), max_tasks_in_flight_per_actor=2
         )
         return rows.map_batches(
             _Actor,
@@ -240,5 +264,4 @@ class RayEngine:
             compute=pool,
             num_cpus=1,
             max_task_retries=RETRIES,
-            ray_remote_args_fn=partial(dict, num_gpus=tool.gpu_share),
         )

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from address_align.fingerprints import code_fingerprint, fingerprint
 from address_align.flows.job import Job
-from address_align.flows.steps import Tool
-from address_align.flows.tables import Shuffled, Table, read_by, view
+from address_align.flows.tables import Shared, Shuffled, Table, read_by, view
 from address_align.inputs.columns import AddressColumns
 from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.rows import read_rows, repeated_id
@@ -15,6 +14,7 @@ from address_align.inputs.source import Source
 from address_align.matching.boilerplate import SAMPLE_TEXTS, Boilerplate, find_boilerplate
 from address_align.parsing.parser import Parser
 from address_align.parsing.schema import MatchLevel
+from address_align.stages.parse import TEXTS, parse_texts
 from address_align.stages.read import TYPED_ROWS, count_copies, distinct_texts, first_repeated_id, first_two_of_each_id
 
 
@@ -86,8 +86,13 @@ def parser_for(job: Job, *raw_texts: Table) -> tuple[Parser, list[str]]:
     return replace(job.model.parser, boilerplate=tuple(found)), [each.warning for each in found.values()]
 
 
-def tagger_actors(parser: Parser) -> Tool:
-    return Tool("parser", partial(Parser, parser.tagger, parser.boilerplate, parser.synonyms))
+def parse(
+    job: Job, raw_texts: Table, parser: Parser, earlier: Table | Shared | None = None
+) -> tuple[Table, Table, dict[str, int]]:
+    """The TEXTS, their ADDRESSES for the ledger, and counts. The `earlier` parses are not made again."""
+    stage = partial(parse_texts, level=job.settings.level)
+    texts, addresses, counts = job.run(stage, raw_texts, earlier or Shared.empty(TEXTS), tool=job.parser(parser))
+    return texts, addresses, counts.totals()
 
 
 def parse_key(parser: Parser, level: MatchLevel) -> str:

@@ -29,8 +29,11 @@ RETRIES = 3
 _SYSTEM_CONFIG = {
     # By default, idle workers are ended while actors score, and the next stage would start and warm them again.
     "idle_worker_killing_time_threshold_ms": 600_000,
+    "enable_worker_prestart": False,  # Those workers would lack the runtime environment, and never get a task.
+    "prestart_worker_first_driver": False,
     "task_oom_retries": RETRIES,  # for Ray Data's tasks
 }
+_started: dict[str, str] = {}
 _LONGEST_TEMP_PATH = 18  # Ray's sockets lie below it, and a socket's path has at most 107 bytes.
 
 
@@ -93,6 +96,7 @@ def start_local(**resources: Any) -> None:
     resources["_system_config"] = dict(_SYSTEM_CONFIG)
     resources["runtime_env"] = _runtime_env()
     ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=folder, **_QUIET, **resources)
+    _started["address"] = ray.get_runtime_context().gcs_address
 
 
 @contextmanager
@@ -128,6 +132,11 @@ def _signals_deferred() -> Iterator[None]:
 
 def is_running() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
+def is_local() -> bool:
+    """Whether the Ray that is running was started by `start_local`."""
+    return sys.modules["ray"].get_runtime_context().gcs_address == _started.get("address")
 
 
 def cluster_address(given: str | None) -> str | None:

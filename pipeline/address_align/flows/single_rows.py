@@ -10,7 +10,6 @@ from functools import partial
 import pyarrow as pa
 
 from address_align.flows.job import Job
-from address_align.flows.reading import tagger_actors
 from address_align.flows.tables import Shuffled, Table, read_by
 from address_align.inputs.columns import AddressColumns
 from address_align.inputs.rows import read_addresses, read_pairs
@@ -32,7 +31,7 @@ def parse(job: Job, source: Source, columns: AddressColumns) -> Table:
     """The PARSE_COLUMNS of the rows."""
     with job.stage("parse", steps=1) as counts:
         rows = _in_batches(job, source, ADDRESSES, partial(read_addresses, columns=columns))
-        parts = job.run(partial(parse_rows, level=job.settings.level), rows, tool=tagger_actors(job.model.parser))
+        parts = job.run(partial(parse_rows, level=job.settings.level), rows, tool=job.parser(job.model.parser))
         counts["rows"] = source.rows
     return parts
 
@@ -41,7 +40,7 @@ def score(job: Job, source: Source, a_column: str, b_column: str) -> tuple[Table
     """The SCORE_COLUMNS of the rows, and how many have each relation."""
     with job.stage("parse", steps=1) as counts:
         pairs = _in_batches(job, source, GIVEN_PAIRS, partial(read_pairs, a_column=a_column, b_column=b_column))
-        screened = job.run(partial(screen_pairs, screen=job.screen), pairs, tool=tagger_actors(job.model.parser))
+        screened = job.run(partial(screen_pairs, screen=job.screen), pairs, tool=job.parser(job.model.parser))
         counts["pairs"] = source.rows
     with job.stage("score", steps=1) as counts:
         verdicts, relations = job.run(score_pairs, screened, tool=job.scorer())

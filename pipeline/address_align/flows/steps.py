@@ -1,5 +1,6 @@
 """A step is one stage over all its partitions. This is what an engine is asked to run."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -14,13 +15,24 @@ from address_align.store.checkpoints import Receipt
 Save = Callable[[int, Sequence[pa.Table], dict[str, int]], Receipt]
 
 
+class GpuWork(NamedTuple):
+    """The part of a step that runs in actors on the GPUs."""
+
+    start: Callable[[], Callable[[Any], Any]]  # gives the function that runs one batch
+    actors_per_gpu: int
+
+    @property
+    def share(self) -> float:
+        return math.floor(10_000 / self.actors_per_gpu) / 10_000  # Ray counts in ten-thousandths.
+
+
 class Tool(NamedTuple):
     """Something that a stage takes by keyword and that is slow to make, such as an ONNX session."""
 
     name: str
-    make: Callable[[], Any]
+    make: Callable[..., Any]  # With `on_gpu`, it is given the RunBatches that reaches those actors.
     in_actors: bool = True  # If not, each task makes its own.
-    gpu_share: float = 0
+    on_gpu: GpuWork | None = None
 
 
 class Carried(NamedTuple):

@@ -12,7 +12,7 @@ from address_align.parsing.parts import house_numbers
 from address_align.parsing.schema import MatchLevel
 from address_align.parsing.spans import Spans
 from address_align.parsing.words import any_of
-from address_align.strings import Column, contains, flags, is_given, map_distinct, spaced
+from address_align.strings import Column, contains, is_given, map_distinct, spaced
 
 _BESIDE = any_of("beside")
 _LETTERS = "ABCDEFGH"
@@ -38,16 +38,16 @@ def _says_floor(floor: str, room: str) -> bool:
 def floors_said_twice(spans: Spans) -> np.ndarray:
     twice = spans.are(Kind.FLOOR) & spans.come_before(Kind.ROOM)
     at = np.flatnonzero(twice)
-    twice[at] = list(map(_says_floor, spans.text.take(at).to_pylist(), spans.text.take(at + 1).to_pylist()))
+    if len(at):
+        twice[at] = list(map(_says_floor, spans.text.take(at).to_pylist(), spans.text.take(at + 1).to_pylist()))
     return twice
 
 
 def _beside_a_building(spans: Spans) -> np.ndarray:
     """8号对面 and 4号楼东侧 are other buildings than 8号 and 4号楼. But 8号东侧 may only give the side of the road."""
-    is_last = np.diff(spans.row, append=-1) != 0
-    beside = spans.are(Kind.BEARING) & spans.come_after(Kind.NUMBER, Kind.BUILDING) & is_last
-    at_a_side = spans.come_after(Kind.BUILDING) & contains(spans.text, "侧")
-    return beside & (at_a_side | flags(pc.match_substring_regex(spans.text, _BESIDE)))
+    bearings = spans.are(Kind.BEARING) & spans.come_after(Kind.NUMBER, Kind.BUILDING) & spans.is_last
+    at_a_side = spans.matching(bearings & spans.come_after(Kind.BUILDING), "侧")
+    return at_a_side | spans.matching(bearings, _BESIDE)
 
 
 def run_together(codes: Column) -> Column:
@@ -64,7 +64,8 @@ def code_keys(spans: Spans, level: MatchLevel) -> dict[str, pa.Array | np.ndarra
     if (is_building := spans.are(Kind.BUILDING)).any():
         own = map_distinct(_building_tokens, spans.text.filter(is_building))
         tokens = pc.replace_with_mask(tokens, pa.array(is_building), own)
-    tokens = pc.if_else(pa.array(beside), spans.text, tokens)
+    if beside.any():
+        tokens = pc.if_else(pa.array(beside), spans.text, tokens)
 
     def sequence(marked: np.ndarray) -> pa.Array:
         return spans.joined(marked, texts=tokens)

@@ -10,6 +10,7 @@ from address_align.matching.predictor import Predictor
 from address_align.matching.rules import Rule, forbids_same, says_same
 from address_align.matching.screen import MODEL_INPUTS
 from address_align.matching.session import ONE_CORE, Runtime
+from address_align.onnx_runtime import RunBatches
 
 SAME, RELATED, DIFFERENT = range(3)
 MEMORY = pa.schema([("input_hash", pa.int64()), *((name, pa.float64()) for name in RELATIONS)])
@@ -37,9 +38,12 @@ def needs_model(pairs: pa.Table) -> np.ndarray:
 class Scorer:
     """Adds `score` and `relation` to screened pairs. Where a rule forbids `same`, the model picks another."""
 
-    def __init__(self, model: Model, threshold: float, runtime: Runtime = ONE_CORE) -> None:
-        self.model, self.threshold = model, threshold
-        self.predict = Predictor(model, runtime)
+    def __init__(
+        self, model: Model, threshold: float, runtime: Runtime = ONE_CORE, run_batches: RunBatches | None = None
+    ) -> None:
+        self.model = model
+        self.threshold = threshold
+        self.predict = Predictor(model, runtime, run_batches)
 
     def __call__(self, pairs: pa.Table) -> pa.Table:
         probabilities = np.zeros((len(pairs), len(RELATIONS)))

@@ -77,9 +77,10 @@ def padded(lengths: np.ndarray) -> np.ndarray:
     return -(-lengths // _LENGTH_STEP) * _LENGTH_STEP
 
 
-def batches_by_length(lengths: np.ndarray, rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
+def batches_by_length(lengths: np.ndarray, rows: np.ndarray, size: int, spread: int = 1) -> Iterator[np.ndarray]:
+    """The shortest first. The lengths in one batch differ by less than `spread`."""
     rows = rows[np.argsort(lengths[rows], kind="stable")]
-    for run in np.split(rows, np.flatnonzero(starts_of_runs(lengths[rows]))[1:]):
+    for run in np.split(rows, np.flatnonzero(starts_of_runs(lengths[rows] // spread))[1:]):
         yield from (run[start : start + size] for start in range(0, len(run), size))
 
 

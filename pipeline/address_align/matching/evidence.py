@@ -63,7 +63,9 @@ def part_states(pairs: Pairs) -> dict[str, np.ndarray]:
 def _likeness(pairs: Pairs, name: str) -> dict[str, np.ndarray]:
     """How much of each side's text the other has, in the same order."""
     shared = pairs.measure(LCSseq.similarity, *pairs.sides(name))
-    shorter, longer = np.sort(pairs.lengths(name), axis=0)
+    lengths = pairs.lengths(name)
+    shorter = np.minimum(*lengths)
+    longer = np.maximum(*lengths)
     both = pairs.both(name)
     return {
         f"{name}.share_of_shorter": shared / np.maximum(shorter, 1),
@@ -110,8 +112,12 @@ def _finest_parts(pairs: Pairs) -> dict[str, np.ndarray]:
 def _measures(pairs: Pairs, states: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Each from 0 to about 1."""
     states = states | {name: pairs.state(name) for name in _PLAIN_PARTS}
-    found = {f"{part}.{word}": own == state for part, own in states.items() for state, word in _VERDICTS.items()}
-    found |= {name: np.mean(pairs.sides(name), axis=0) for name in _FLAGS}
+    all_states = np.array(list(states.values()))
+    found: dict[str, np.ndarray] = {}
+    for state, word in _VERDICTS.items():
+        found |= {f"{part}.{word}": row for part, row in zip(states, all_states == state.value, strict=True)}
+    shares_of_sides = np.mean([pairs.sides(name) for name in _FLAGS], axis=1)
+    found |= dict(zip(_FLAGS, shares_of_sides, strict=True))
     for name in _ALIKE:
         found |= _likeness(pairs, name)
     for part, within in _SOUGHT:

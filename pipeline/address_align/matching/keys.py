@@ -13,7 +13,7 @@ from address_align.parsing.kinds import NAMES, Kind
 from address_align.parsing.sounds import by_sound
 from address_align.parsing.spans import Spans
 from address_align.parsing.words import any_of, table
-from address_align.strings import NEWLINE, holds_for, joined, map_distinct, map_to_columns, spaced
+from address_align.strings import NEWLINE, holds_for, joined, map_distinct, map_to_columns, matches, only_where, spaced
 
 NAME_WIDTH = 20  # characters of an address's names that are compared
 _ROAD = re.compile(rf"(?:原(?=...))?(.+?)({any_of('roads')})?((?:[东西南北中]?\d*段)?)(?:\d+[巷条弄])*")
@@ -32,6 +32,7 @@ _NUMBER_IN_NAME = re.compile(
     re.VERBOSE,
 )
 _CROSSING_WORDS = re.compile(rf"{any_of('crossings')}|{_SECTION.pattern}| ")
+_MAY_HAVE_ZONE = any_of("zones", "courts")
 _GATE = re.compile("[门内里]|^[老原旧新]$|楼[上下]")
 _RURAL_TITLES = ("镇", "乡", "苏木")
 # The municipalities' far districts are counties in all but name, each with its own 人民路.
@@ -140,12 +141,12 @@ def region_keys(parts: pa.Table) -> Keys:
 def street_keys(parts: pa.Table, spans: Spans) -> Keys:
     keys = map_to_columns(_road, parts["road"], _Road)
     bearings = spans.joined(spans.are(Kind.BEARING))
-    zoned = spans.are(Kind.PHASE, Kind.PLACE, Kind.ROAD, Kind.VILLAGE)
+    sites = spans.joined(spans.are(Kind.PHASE, Kind.PLACE, Kind.ROAD, Kind.VILLAGE))
     return keys | {
         "road_section": joined(keys["road_section"], map_distinct(_section, bearings)),
         "crossing_key": map_distinct(_first_road, parts["crossing"]),
         "bearing_key": map_distinct(_bearing, bearings),
-        "zones": map_distinct(_zones, spans.joined(zoned)),
+        "zones": map_distinct(_zones, only_where(matches(sites, _MAY_HAVE_ZONE), sites)),
     }
 
 

@@ -1,4 +1,4 @@
-"""A model folder. docs/models.md describes its files."""
+"""A model folder. docs/formats.md describes its files."""
 
 import json
 import zlib

@@ -118,7 +118,7 @@ class Pairs:
 
     def state(self, name: str, agree: np.ndarray | None = None) -> np.ndarray:
         agree = self.equal(name) if agree is None else agree
-        return np.where(self.both(name), State.DIFFER - agree, self.either(name)).astype(np.uint8)
+        return np.where(self.both(name), State.DIFFER.value - agree, self.either(name)).astype(np.uint8)
 
     def lengths(self, name: str) -> np.ndarray:
         """A row for each side."""
@@ -126,7 +126,8 @@ class Pairs:
 
     def measure(self, measure: Any, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """One of RapidFuzz's measures on two arrays of numbered texts. It is 0 where a text is empty."""
-        values, rows = np.zeros(len(self), np.float32), np.flatnonzero(np.logical_and(left, right))
+        values = np.zeros(len(self), np.float32)
+        rows = np.logical_and(left, right).nonzero()[0]
         if len(rows):
             texts = self.traits.texts
             values[rows] = cpdist(texts[left[rows]], texts[right[rows]], scorer=measure, dtype=np.float32)

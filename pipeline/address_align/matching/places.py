@@ -16,7 +16,7 @@ from address_align.parsing.parser import Parser
 from address_align.parsing.schema import GRANULARITIES, PARTS, MatchLevel
 from address_align.parsing.spans import Spans
 from address_align.parsing.standard import with_suffixes
-from address_align.strings import EMPTY, NEWLINE, is_given, joined, map_distinct, only_where
+from address_align.strings import EMPTY, NEWLINE, is_given, join_by_row, joined, map_distinct, only_where
 
 MAX_MODEL_TEXT = 56
 # The letter that a model is given for each kind. Every model folder depends on these, so they never change.
@@ -54,14 +54,14 @@ def _model_input(parts: pa.Table, spans: Spans) -> dict[str, pa.Array]:
     in_room = spans.are(Kind.TENANT) & spans.rows_with(spans.are(*DOORS))[spans.row]
     read = spans.are(*MODEL_LETTERS)
     spans, in_room = spans.filter(read), in_room[read]
-    words, everything = with_suffixes(spans), np.ones(len(in_room), bool)
+    words = with_suffixes(spans)
     letters = pc.if_else(pa.array(in_room), _TENANT_IN_ROOM, _LETTER_OF_KIND.take(spans.kind))
     county, township = map_distinct(_short_county, parts["county"]), parts["township"]
-    text = joined(county, township, spans.joined(everything, EMPTY, words))
+    text = joined(county, township, join_by_row(words, spans.row, spans.count, EMPTY))
     kinds = joined(
         pc.binary_repeat(_COUNTY, pc.utf8_length(county)),
         pc.binary_repeat(_TOWNSHIP, pc.utf8_length(township)),
-        spans.joined(everything, EMPTY, pc.binary_repeat(letters, pc.utf8_length(words))),
+        join_by_row(pc.binary_repeat(letters, pc.utf8_length(words)), spans.row, spans.count, EMPTY),
     )
     return {name: pc.utf8_slice_codeunits(own, -MAX_MODEL_TEXT) for name, own in (("text", text), ("kinds", kinds))}
 

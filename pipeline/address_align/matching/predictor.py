@@ -1,8 +1,7 @@
 """Running screened pairs through the model."""
 
 import re
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +13,7 @@ from address_align.matching.model import Model
 from address_align.matching.screen import evidence_hashes
 from address_align.matching.session import ONE_CORE, Runtime, open_session
 from address_align.matching.wordpieces import Tokenised
+from address_align.onnx_runtime import RunBatches
 
 Feed = dict[str, np.ndarray]
 # ONNX Runtime has no exception of its own for this. These are the words of its arena, of CUDA and of cuBLAS.
@@ -22,38 +22,20 @@ _OUT_OF_MEMORY = re.compile(
 )
 
 
-class Predictor:
-    """The probabilities of same, related and different for screened pairs."""
+class Network:
+    """A model's graph in a session. It gives the probabilities for one encoded batch."""
 
-    def __init__(self, model: Model, runtime: Runtime = ONE_CORE) -> None:
-        self.model, self.session = model, open_session(model.graph, runtime)
+    def __init__(self, graph: bytes, runtime: Runtime) -> None:
+        self.session = open_session(graph, runtime)
         self.inputs = [given.name for given in self.session.get_inputs()]
-        self.batch_size, self.overlap = runtime.pairs_a_batch, runtime.device == "cuda"
-        self.length_spread = runtime.length_spread
+        self.batch_size = runtime.pairs_a_batch
 
-    def encode(self, pairs: pa.Table) -> Encoded | Tokenised:
-        if self.model.manifest.kind == "characters":
-            return Encoded(pairs, self.model.lexicon)
-        return Tokenised(pairs, self.model.vocabulary)
-
-    def _feeds(self, encoded: Encoded | Tokenised, batches: list[np.ndarray]) -> Iterator[Feed]:
-        """Beside a GPU, the next batch is encoded while this one runs."""
-        if not self.overlap or not batches:
-            yield from map(encoded.feed, batches)
-            return
-        with ThreadPoolExecutor(1) as encoder:
-            ahead = encoder.submit(encoded.feed, batches[0])
-            for rows in batches[1:]:
-                ready, ahead = ahead, encoder.submit(encoded.feed, rows)
-                yield ready.result()
-            yield ahead.result()
-
-    def _run(self, feed: Feed) -> np.ndarray:
+    def __call__(self, feed: Feed) -> np.ndarray:
         """A batch that memory does not hold is halved, and so are all later ones."""
         size = len(feed[self.inputs[0]])
         if size > self.batch_size:
             halves = ({name: feed[name][half] for name in self.inputs} for half in np.array_split(np.arange(size), 2))
-            return np.concatenate(list(map(self._run, halves)))
+            return np.concatenate(list(map(self, halves)))
         try:
             # A lone row's matrix kernel rounds differently.
             inputs = {name: feed[name].repeat(2, axis=0) if size == 1 else feed[name] for name in self.inputs}
@@ -66,16 +48,34 @@ class Predictor:
                     "The model does not fit in memory. Lower actors_per_gpu, or raise gpu_memory_gib."
                 ) from None
         self.batch_size = (size + 1) // 2
-        return self._run(feed)
+        return self(feed)
+
+
+class Predictor:
+    """The probabilities of same, related and different for screened pairs.
+
+    It encodes them here. Its Network runs here too, unless `run_batches` sends them to one elsewhere.
+    """
+
+    def __init__(self, model: Model, runtime: Runtime = ONE_CORE, run_batches: RunBatches | None = None) -> None:
+        self.model = model
+        self.runtime = runtime
+        self.run_batches = run_batches or partial(map, Network(model.graph, runtime))
+
+    def encode(self, pairs: pa.Table) -> Encoded | Tokenised:
+        if self.model.manifest.kind == "characters":
+            return Encoded(pairs, self.model.lexicon)
+        return Tokenised(pairs, self.model.vocabulary)
 
     def __call__(self, pairs: pa.Table) -> np.ndarray:
         encoded = self.encode(pairs)
         # Pairs that look the same to the model, as many do that differ only in their door, are run once.
         inputs = mix(encoded.a, encoded.b, evidence_hashes(pairs))
         _, distinct, index = np.unique(inputs, return_index=True, return_inverse=True)
-        probabilities = np.zeros((len(pairs), 3))
+        in_order = batches_by_length(encoded.lengths, distinct, self.runtime.pairs_a_batch, self.runtime.length_spread)
         # The longest first: a GPU's arena cannot join the memory of short batches into that for a long one.
-        batches = list(batches_by_length(encoded.lengths // self.length_spread, distinct, self.batch_size))[::-1]
-        for rows, feed in zip(batches, self._feeds(encoded, batches), strict=True):
-            probabilities[rows] = self._run(feed)
+        batches = list(in_order)[::-1]
+        probabilities = np.zeros((len(pairs), 3))
+        for rows, answers in zip(batches, self.run_batches(map(encoded.feed, batches)), strict=True):
+            probabilities[rows] = answers
         return probabilities[distinct[index]]

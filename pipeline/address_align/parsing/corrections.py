@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from address_align.arrays import starts_of_runs
 from address_align.parsing.gazetteer import CITY, COUNTY, TOWNSHIP, readings
 from address_align.parsing.kinds import CODES, DOORS, INDOORS, NAMES, Kind
 from address_align.parsing.spans import Cut, Spans
 from address_align.parsing.words import listed, table
-from address_align.strings import DASH, flags, holds_for, join_by_row, map_distinct
+from address_align.strings import DASH, holds_for, join_by_row, map_distinct
 
 _PLACES = listed("places")
 _ROAD_CODE = re.compile(f"[{''.join(table('road_codes'))}]\\d{{3}}")
@@ -33,7 +34,7 @@ def _written_as(spans: Spans, candidates: np.ndarray, pattern: re.Pattern[str]) 
     """The candidates whose whole value fits the pattern."""
     found = candidates.copy()
     if candidates.any():
-        found[candidates] = holds_for(pattern.fullmatch, spans.text.filter(candidates))
+        found[candidates] = [bool(pattern.fullmatch(text)) for text in spans.text.filter(candidates).to_pylist()]
     return found
 
 
@@ -51,8 +52,7 @@ def _city_first(name: str) -> Cut | None:
 
 def _a_city_may_come_first(spans: Spans) -> Spans:
     """南通开发区 is in 南通, and so is 南通 翠柏花园. But 东方明珠 and 桃园三期 may be anywhere."""
-    is_first = np.diff(spans.row, prepend=-1) != 0
-    is_first &= ~spans.rows_with(spans.are(Kind.DIVISION))[spans.row]
+    is_first = spans.is_first & ~spans.rows_with(spans.are(Kind.DIVISION))[spans.row]
     alone = _written_as(
         spans, is_first & spans.are(Kind.PLACE) & spans.come_before(Kind.PLACE, Kind.ROAD), _TWO_CHARACTERS
     )
@@ -70,7 +70,7 @@ def _county_first(name: str) -> Cut | None:
 
 def _counties_are_split_off(spans: Spans) -> Spans:
     """After a city, 河西区友谊路 is a district and a road."""
-    is_county = spans.are(Kind.DIVISION) & flags(pc.match_substring_regex(spans.text, "[区县旗]$"))
+    is_county = spans.matching(spans.are(Kind.DIVISION), "[区县旗]$")
     after_city = spans.come_after(Kind.DIVISION) & ~spans.anywhere_after(is_county)
     return spans.split(spans.are(*_SITES, Kind.PHASE) & after_city, _county_first)
 
@@ -87,7 +87,8 @@ def _township_first(name: str) -> Cut | None:
 def _townships_are_split_off(spans: Spans) -> Spans:
     """After a county, 城关镇西大街 is a township and a road. A township that is named again is no place."""
     again = _written_as(spans, spans.are(*NAMES) & spans.come_after(Kind.TOWNSHIP), _ONLY_A_TOWNSHIP)
-    return spans.split((spans.are(*_SITES) & spans.come_after(Kind.DIVISION)) | again, _township_first)
+    candidates = (spans.are(*_SITES) & spans.come_after(Kind.DIVISION)) | again
+    return spans.split(spans.matching(candidates, "[镇乡]|街[道办]"), _township_first)
 
 
 def _building_first(room: str) -> Cut | None:
@@ -139,6 +140,8 @@ def _is_on_another_floor(floor: str, room: str) -> bool:
 def _floors_without_their_room_are_buildings(spans: Spans) -> Spans:
     """In 安贞西里12楼502 the room is on floor 5, so 12楼 is a building."""
     floors = spans.are(Kind.FLOOR) & spans.come_after(Kind.PLACE, Kind.PHASE) & spans.come_before(Kind.ROOM)
+    if not floors.any():
+        return spans
     floors &= ~spans.anywhere_after(spans.are(*CODES))
     at = np.flatnonzero(floors)
     floors[at] = list(map(_is_on_another_floor, spans.text.take(at).to_pylist(), spans.text.take(at + 1).to_pylist()))
@@ -185,6 +188,8 @@ def _only_houses_keep_their_word(spans: Spans) -> Spans:
     """王桥村58号 is a house. Elsewhere a building's 号 says what 栋 does."""
     in_village = spans.come_after(Kind.VILLAGE, skipping=(Kind.PHASE, Kind.BEARING))
     others = spans.are(Kind.BUILDING) & ~in_village
+    if not others.any():
+        return spans
     return replace(spans, text=pc.if_else(pa.array(others), pc.utf8_rtrim(spans.text, "号"), spans.text))
 
 
@@ -198,7 +203,7 @@ def _chosen_building(code: str) -> str:
 
 def _codes_of_one_kind_are_one(spans: Spans) -> Spans:
     """27层28层 is 27-28层."""
-    goes_on = spans.are(*INDOORS) & (np.diff(spans.kind, prepend=-1) == 0) & (np.diff(spans.row, prepend=-1) == 0)
+    goes_on = spans.are(*INDOORS) & ~starts_of_runs(spans.row, spans.kind)
     if not goes_on.any():
         return spans
     merged = spans.filter(~goes_on)

@@ -1,6 +1,7 @@
 """What a stretch of an address can be."""
 
 from enum import IntEnum
+from functools import cache
 
 import numpy as np
 
@@ -35,7 +36,11 @@ NAMES = (Kind.PLACE, Kind.TENANT)
 NO_KIND = len(Kind)  # before an address's first span, and after its last
 
 
+@cache
+def _is_one_of(wanted: tuple[int, ...]) -> np.ndarray:
+    """A flag for each kind, and for NO_KIND."""
+    return np.isin(np.arange(NO_KIND + 1), wanted)
+
+
 def among(kinds: np.ndarray, *wanted: int) -> np.ndarray:
-    is_wanted = np.zeros(NO_KIND + 1, bool)
-    is_wanted[list(wanted)] = True
-    return is_wanted[kinds]
+    return _is_one_of(wanted).take(kinds)

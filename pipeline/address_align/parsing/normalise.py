@@ -3,7 +3,10 @@
 import unicodedata
 from functools import cache
 
+import numpy as np
 import opencc
+
+from address_align.parsing.characters import Characters
 
 # NFKC folds the Kangxi radicals but not the CJK Radicals Supplement, which text copied from PDFs has.
 _RADICALS = (
@@ -25,12 +28,26 @@ def _characters() -> dict[int, str]:
     return table | dict.fromkeys(range(32), " ") | dict.fromkeys(map(ord, _INVISIBLE), "")
 
 
-@cache
-def _foldable() -> frozenset[str]:
-    return frozenset(map(chr, _characters()))
-
-
 def fold(text: str) -> str:
     """Half-width, simplified text with single spaces."""
-    text = unicodedata.normalize("NFKC", text)
-    return " ".join((text if _foldable().isdisjoint(text) else text.translate(_characters())).split())
+    return " ".join(unicodedata.normalize("NFKC", text).translate(_characters()).split())
+
+
+@cache
+def _is_plain() -> np.ndarray:
+    """For each code point up to 0xFFFF, whether `fold` is sure to leave it as it is."""
+    is_plain = np.zeros(0x10000, bool)
+    is_plain[ord("!") : ord("~") + 1] = True
+    is_plain[0x4E00:0xA000] = True
+    is_plain[list(_characters())] = False
+    return is_plain
+
+
+def fold_all(texts: list[str]) -> list[str]:
+    """Most texts need no folding, which is quicker to see for a whole batch."""
+    characters = Characters(texts)
+    is_plain = _is_plain().take(characters.points, mode="clip")
+    folded = list(texts)
+    for row in set(characters.row[~is_plain].tolist()):
+        folded[row] = fold(texts[row])
+    return folded

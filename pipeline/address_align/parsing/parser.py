@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from address_align.onnx_runtime import RunBatches
 from address_align.parsing.characters import Characters
 from address_align.parsing.contacts import CONTACT, MAY_HOLD_CONTACTS, without_contacts
 from address_align.parsing.corrections import corrected
@@ -16,7 +17,7 @@ from address_align.parsing.gazetteer import readings
 from address_align.parsing.kinds import Kind
 from address_align.parsing.latin import read_latin
 from address_align.parsing.names import is_placeholder
-from address_align.parsing.normalise import fold
+from address_align.parsing.normalise import fold_all
 from address_align.parsing.numbers import with_dashes, without_door_said_again
 from address_align.parsing.parts import granularity, is_vague, part_columns, region_columns
 from address_align.parsing.reading import read_values
@@ -30,13 +31,14 @@ from address_align.parsing.tagger import tag
 from address_align.parsing.words import HAN, listed
 from address_align.strings import texts_matching
 
-BATCH_TEXTS = 2_000  # Larger batches are no faster.
+BATCH_TEXTS = 10_000  # Larger batches are no faster.
 # Each rewriting comes after a pattern that quickly finds the few texts that may need it.
 _REWRITES = (
-    (r"\d一", with_dashes),
-    (r"\d[室号房]?\)", without_door_said_again),
-    (MAY_HOLD_CONTACTS, without_contacts),
+    (re.compile(r"\d一", re.ASCII), with_dashes),
+    (re.compile(r"\d[室号房]?\)", re.ASCII), without_door_said_again),
+    (re.compile(MAY_HOLD_CONTACTS, re.ASCII), without_contacts),
 )
+_MAY_NEED_REWRITING = "|".join(pattern.pattern for pattern, _ in _REWRITES)
 _WORD = re.compile(r"\w")
 _ROAD_WORDS = listed("roads")
 
@@ -53,6 +55,7 @@ class Parser:
     tagger: bytes
     boilerplate: tuple[str, ...] = ()
     synonyms: Synonyms = NO_SYNONYMS
+    on_gpu: RunBatches | None = None  # runs that graph elsewhere
 
     def __call__(self, texts: Iterable[str | None], level: MatchLevel = "door") -> Parsed:
         """Never fails: what is not understood is kept as a name."""
@@ -77,12 +80,13 @@ class Parser:
 
     def prepared(self, typed: list[str]) -> list[str]:
         """The texts as the tagger reads them: folded, and with a mark in place of each contact detail."""
-        texts = [fold(text) if len(text) <= MAX_LENGTH else "" for text in typed]
+        texts = fold_all([text if len(text) <= MAX_LENGTH else "" for text in typed])
         for words in self.boilerplate:
             texts = [tidied(text.replace(words, " ")) if words in text else text for text in texts]
-        for may_apply, rewrite in _REWRITES:
-            for row in np.flatnonzero(texts_matching(texts, may_apply)):
-                texts[row] = rewrite(texts[row])
+        for row in np.flatnonzero(texts_matching(texts, _MAY_NEED_REWRITING)).tolist():
+            for may_apply, rewrite in _REWRITES:
+                if may_apply.search(texts[row]):
+                    texts[row] = rewrite(texts[row])
         return self._with_synonyms(texts) if self.synonyms else texts
 
     def _with_synonyms(self, texts: list[str]) -> list[str]:
@@ -91,7 +95,7 @@ class Parser:
         if not found:
             return texts
         holding = [texts[row] for row in found]
-        cities = Parser(self.tagger)(holding).table["city"].to_pylist()
+        cities = Parser(self.tagger, on_gpu=self.on_gpu)(holding).table["city"].to_pylist()
         spans = self.tagged(holding)
         lengths = np.split(pc.utf8_length(spans.text).to_numpy(), np.flatnonzero(np.diff(spans.row)) + 1)
         texts = list(texts)
@@ -104,7 +108,7 @@ class Parser:
     def tagged(self, texts: list[str]) -> Spans:
         """Spans that together hold every character of the prepared texts."""
         characters = Characters(texts)
-        starts, kinds = with_shapes(texts, characters, *tag(self.tagger, characters))
+        starts, kinds = with_shapes(texts, characters, *tag(self.tagger, characters, self.on_gpu))
         return Spans(characters.row[starts], kinds, characters.cut(starts), len(texts))
 
     def _read_chinese(self, texts: list[str], is_chinese: np.ndarray) -> tuple[list[str], Spans]:

@@ -50,6 +50,8 @@ def tidied(text: str) -> str:
 def without_recipients(spans: Spans) -> dict[int, str]:
     """The new text of each address that has something to remove."""
     doubtful = spans.are(Kind.PERSON, Kind.NOTE) | contains(spans.text, CONTACT)
+    if not doubtful.any():
+        return {}
     own = spans.filter(spans.rows_with(doubtful)[spans.row])
     all_texts, all_kinds = own.text.to_pylist(), own.kind.tolist()
     rows, firsts = np.unique(own.row, return_index=True)

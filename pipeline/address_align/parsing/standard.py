@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from address_align.parsing.kinds import Kind
 from address_align.parsing.parts import Columns
 from address_align.parsing.spans import Spans
-from address_align.strings import EMPTY, flags, joined, only_where
+from address_align.strings import EMPTY, flags, join_by_row, joined, only_where
 
 # Spans of one rank keep the order that they were written in, since 人民路李庄村5号 is not 李庄村人民路5号.
 _RANKS = {
@@ -24,11 +24,13 @@ _HAS_OWN_ENDING = "(?:[号弄区期处米侧边面端头门户]|公里|KM)$"
 
 def with_suffixes(spans: Spans) -> pa.Array:
     """Each value with the usual word for its kind: 3 as 3栋. 119弄 and 6公里处 have their own."""
-    has_own = flags(pc.match_substring_regex(spans.text, _HAS_OWN_ENDING))
-    is_lane = flags(pc.match_substring_regex(spans.text, "[弄巷]$"))
-    in_lane = spans.are(Kind.BUILDING) & spans.come_after(Kind.NUMBER, Kind.PHASE) & np.roll(is_lane, 1)
-    kinds = np.where(in_lane, Kind.NUMBER, spans.kind)  # 119弄6号
-    return joined(spans.text, only_where(~has_own, _SUFFIX_OF_KIND.take(kinds)))
+    is_code = spans.are(*_SUFFIXES)
+    needs_suffix = is_code & ~spans.matching(is_code, _HAS_OWN_ENDING)
+    before_building = spans.are(Kind.NUMBER, Kind.PHASE) & spans.come_before(Kind.BUILDING)
+    lanes = np.flatnonzero(spans.matching(before_building, "[弄巷]$"))
+    kinds = spans.kind.copy()
+    kinds[lanes + 1] = Kind.NUMBER  # 119弄6号
+    return joined(spans.text, _SUFFIX_OF_KIND.take(np.where(needs_suffix, kinds, Kind.REMARK.value)))
 
 
 def _divisions(parts: Columns) -> pa.Array:
@@ -39,15 +41,17 @@ def _divisions(parts: Columns) -> pa.Array:
 
 def standard_addresses(spans: Spans, parts: Columns) -> pa.Array:
     spans = spans.filter(~spans.are(Kind.DIVISION, Kind.TOWNSHIP))
+    words = with_suffixes(spans)
     is_landmark = spans.are(Kind.LANDMARK)
-    opening = only_where(is_landmark, pa.scalar("("))
-    closing = only_where(is_landmark, pa.scalar(")"))
+    if is_landmark.any():
+        words = joined(only_where(is_landmark, pa.scalar("(")), words, only_where(is_landmark, pa.scalar(")")))
     crosses = spans.are(Kind.ROAD) & spans.come_after(Kind.ROAD) & spans.come_before(Kind.BEARING)
-    words = joined(only_where(crosses, pa.scalar("与")), opening, with_suffixes(spans), closing)
+    if crosses.any():
+        words = joined(only_where(crosses, pa.scalar("与")), words)
 
     qualified = spans.last_before(~spans.are(*_QUALIFIERS))
     inherits = spans.are(*_QUALIFIERS) & (qualified >= 0)
     rank = _RANK_OF_KIND[np.where(inherits, spans.kind[qualified], spans.kind)]
-    order = np.lexsort((rank, spans.row))
-    rest = spans.joined(np.ones(len(order), bool), EMPTY, texts=words.take(order))
+    order = np.argsort(spans.row.astype(np.int64) * len(Kind) + rank, kind="stable")
+    rest = join_by_row(words.take(order), spans.row, spans.count, EMPTY)
     return joined(_divisions(parts), rest)

@@ -1,11 +1,12 @@
 """The character tagger: an ONNX network that cuts a whole batch of addresses into spans, and labels each."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from address_align.onnx_runtime import onnxruntime
+from address_align.arrays import starts_of_runs
+from address_align.onnx_runtime import RunBatches, onnxruntime
 from address_align.parsing import gazetteer
 from address_align.parsing.characters import Characters
 from address_align.parsing.kinds import Kind
@@ -14,6 +15,7 @@ BIGRAMS = 32_749
 DILATIONS = (1, 2, 4, 8)
 PADDING = 0  # the row of features that stands for what lies outside an address
 _CHARACTERS_A_CALL = 2_048  # so that the network's tensors stay in the cache
+_CHARACTERS_A_GPU_CALL = 65_536
 
 
 def features(characters: Characters) -> np.ndarray:
@@ -52,20 +54,26 @@ def _open(graph: bytes) -> tuple[Any, np.ndarray]:
     return session, np.array([Kind[label] for label in labels], np.int8)
 
 
-def tag(graph: bytes, characters: Characters) -> tuple[np.ndarray, np.ndarray]:
+def _calls(characters: Characters, size: int) -> list[slice]:
+    """Stretches of about `size` characters, which end between addresses."""
+    firsts = np.flatnonzero(characters.before == 0)
+    bounds = [*firsts[starts_of_runs(firsts // size)], len(characters)]
+    return list(map(slice, bounds, bounds[1:]))
+
+
+def tag(graph: bytes, characters: Characters, on_gpu: RunBatches | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Where each span starts, and its kind."""
     session, kinds = _open(graph)
+    run_batches = on_gpu or partial(map, partial(session.run, None))
+    calls = _calls(characters, _CHARACTERS_A_GPU_CALL if on_gpu else _CHARACTERS_A_CALL)
     rows = features(characters)
+    feeds = (network_inputs(rows[own], characters.before[own], characters.after[own]) for own in calls)
+
     digit = characters.between("0", "9")
     may_start = ~(digit & np.roll(digit, 1))
     is_start = characters.before == 0
-    # Calls end between addresses.
-    firsts = np.flatnonzero(is_start)
-    bounds = [*firsts[np.unique(firsts // _CHARACTERS_A_CALL, return_index=True)[1]], len(characters)]
     labels = [np.zeros(0, np.int64)]
-    for own in map(slice, bounds, bounds[1:]):
-        inputs = network_inputs(rows[own], characters.before[own], characters.after[own])
-        start_scores, kind_scores = session.run(None, inputs)
+    for own, (start_scores, kind_scores) in zip(calls, run_batches(feeds), strict=True):
         is_start[own] |= (start_scores > 0) & may_start[own]
         # The characters of a span vote on its kind.
         labels.append(np.add.reduceat(kind_scores, np.flatnonzero(is_start[own])).argmax(1))

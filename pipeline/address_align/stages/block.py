@@ -1,11 +1,10 @@
 """Searching each shard for candidate pairs, and letting the rules screen them."""
 
-from typing import Any
-
 import pyarrow as pa
 
 from address_align.matching.screen import Screen, input_hashes
 from address_align.matching.weighing import WEIGHED
+from address_align.onnx_runtime import RunBatches
 from address_align.stages.blocking.candidates import Search
 from address_align.stages.blocking.pairs import screened_pairs
 from address_align.stages.relational import with_columns
@@ -40,7 +39,7 @@ CANDIDATES = extended(PAIRS, **MODEL_INPUTS, input_hash=HASH)  # The hash is equ
 
 
 @stage(reads=[ROUTED], writes=[CANDIDATES, COUNTS])
-def block(routed: pa.Table, *, search: Search, screen: Screen, gpu: Any = None) -> tuple[pa.Table, ...]:
+def block(routed: pa.Table, *, search: Search, screen: Screen, gpu: RunBatches | None = None) -> tuple[pa.Table, ...]:
     """By shard."""
     pairs = screened_pairs(routed, search, screen, gpu)
     pairs = with_columns(pairs, input_hash=input_hashes(pairs))

@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from address_align.arrays import find
-from address_align.matching.decision import Scorer
-from address_align.matching.rules import forbids_same
+from address_align.arrays import find, pair_codes
+from address_align.matching.decision import DIFFERENT, Scorer
+from address_align.matching.rules import Rule, forbids_same
 from address_align.matching.screen import Screen
 from address_align.parsing.schema import GRANULARITIES
 from address_align.stages.clustering.conflicts import nodes_of
@@ -22,6 +22,7 @@ from address_align.stages.terms import WIDESPREAD_TERMS, with_spread
 NO_TEXT = 0
 
 EDGES = pa.schema({"place_a": HASH, "place_b": HASH, "score": pa.float64()})
+SCORED_EDGES = extended(EDGES, addresses_fit=pa.bool_())  # The model alone did not call them different.
 MEMBERS = extended(COMPARABLE, place_hash=HASH)
 LINKED_PLACES = pa.schema({"place_hash": HASH, "entity": HASH, "weakest_score": pa.float64()})
 REFUSED = pa.schema({"place_a": HASH, "place_b": HASH, "outcome": pa.uint8()})  # each pair in both orders
@@ -51,9 +52,11 @@ def same_pairs(scored: pa.Table, *, threshold: float) -> pa.Table:
     return pa.table({"a": pairs["place_a"], "b": pairs["place_b"]})
 
 
-@stage(reads=[_SCORED, COMPONENTS], writes=[EDGES])
+@stage(reads=[[*_SCORED, "relation"], COMPONENTS], writes=[SCORED_EDGES])
 def edges_in_components(scored: pa.Table, components: pa.Table) -> pa.Table:
     pairs = _open_pairs(scored)
+    by_model = pairs["rule"].to_numpy() == Rule.MODEL
+    pairs = with_columns(pairs, addresses_fit=by_model & (pairs["relation"].to_numpy() != DIFFERENT))
     return pairs.filter(component_of(pairs["place_a"], components) == component_of(pairs["place_b"], components))
 
 
@@ -67,15 +70,18 @@ def members_of_components(leaders: pa.Table, texts: pa.Table, components: pa.Tab
     return with_spread(join(leaders.filter(is_linked), texts, "text_hash"), widespread)
 
 
-@stage(reads=[MEMBERS, EDGES, EDGES], writes=[LINKED_PLACES, REFUSED, COUNTS])
+@stage(reads=[MEMBERS, SCORED_EDGES, EDGES], writes=[LINKED_PLACES, REFUSED, COUNTS])
 def cluster(
     members: pa.Table, edges: pa.Table, settled: pa.Table, *, overrides: Overrides, screen: Screen, scorer: Scorer
 ) -> tuple[pa.Table, ...]:
     """By component. It is cut into entities where a `same` pair may not be followed. A `settled` edge always is."""
     members = members.sort_by("place_hash")
     places = members["place_hash"]
-    graph = Graph.of(places, edges, settled, overrides, scorer.threshold)
-    outcomes = graph.resolve(nodes_of(members, screen, scorer), scorer.threshold)
+    graph = Graph.of(places, edges.select(EDGES.names), settled, overrides, scorer.threshold)
+    fitting = edges.filter(edges["addresses_fit"])
+    ends = (find(places.to_numpy(), fitting[side].to_numpy()) for side in ("place_a", "place_b"))
+    nodes = nodes_of(members, screen, scorer, known_to_fit=np.sort(pair_codes(*ends)))
+    outcomes = graph.resolve(nodes, scorer.threshold)
 
     is_same = graph.score >= scorer.threshold
     is_joined = outcomes == Outcome.JOINED

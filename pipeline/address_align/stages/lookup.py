@@ -15,7 +15,7 @@ from address_align.matching.weighing import with_final_verdict
 from address_align.parsing.schema import OK
 from address_align.stages.blocking.candidates import Search
 from address_align.stages.blocking.pairs import screened_pairs
-from address_align.stages.cluster import EDGES, MEMBERS, cluster
+from address_align.stages.cluster import EDGES, MEMBERS, SCORED_EDGES, cluster
 from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.history import chained
 from address_align.stages.index import MOST_CANDIDATES
@@ -69,7 +69,7 @@ class Judge(NamedTuple):
         edges = scored.filter(is_in(scored["place_b"], places["place_hash"]))
         linked, _, _ = cluster(
             conformed(distinct_rows(nodes, ["place_hash"]), MEMBERS),
-            conformed(edges, EDGES),
+            conformed(with_columns(edges, addresses_fit=False), SCORED_EDGES),
             conformed(chained(places, "entity"), EDGES),
             overrides=Overrides.none(),
             screen=self.screen,

@@ -1,4 +1,4 @@
-"""What a result keeps for later runs, in its _state folder. docs/operating.md lists the files."""
+"""What a result keeps for later runs, in its _state folder. docs/formats.md lists the files."""
 
 import json
 import zlib

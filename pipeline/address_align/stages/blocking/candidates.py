@@ -1,13 +1,14 @@
 """The pairs worth judging among the rows of some whole shards."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from address_align.arrays import distinct, pair_codes, starts_of_runs
 from address_align.matching.pairs import Pairs, Traits
+from address_align.onnx_runtime import RunBatches
 from address_align.parsing.schema import MatchLevel
 from address_align.stages.blocking import extra_shards
 from address_align.stages.blocking.nearest import nearest_pairs
@@ -57,7 +58,9 @@ def _rows_to_search(routed: pa.Table, by_extras: bool, order: Sequence[str]) -> 
     return routed.take(keys.sort_by([(name, "ascending") for name in order])["row"])
 
 
-def _near_rows(places: pa.Table, vectors: np.ndarray, search: Search, gpu: Any) -> tuple[np.ndarray, np.ndarray]:
+def _near_rows(
+    places: pa.Table, vectors: np.ndarray, search: Search, gpu: RunBatches | None
+) -> tuple[np.ndarray, np.ndarray]:
     """The distinct pairs of a query and a reference that the blockers find, as row numbers."""
     starts = starts_of_runs(places["shard"].to_numpy())
     is_query = places["is_query"].to_numpy()
@@ -83,8 +86,8 @@ def _in_order(places: pa.Table, left: np.ndarray, right: np.ndarray) -> tuple[np
     return np.where(left_is_first, left, right), np.where(left_is_first, right, left)
 
 
-def find_candidates(routed: pa.Table, search: Search, level: MatchLevel, gpu: Any = None) -> Candidates:
-    """`routed` has the columns of `route.ROUTED`. `gpu` is from `gpu_resources`."""
+def find_candidates(routed: pa.Table, search: Search, level: MatchLevel, gpu: RunBatches | None = None) -> Candidates:
+    """`routed` has the columns of `route.ROUTED`. `gpu` runs the large searches."""
     places = _rows_to_search(routed, by_extras=False, order=_ORDER)
     traits = Traits(places, level)
     vectors = sketch(traits, places["shard"].to_numpy())

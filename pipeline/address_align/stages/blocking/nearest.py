@@ -1,16 +1,18 @@
 """Candidates by exact nearest-neighbour search in FAISS."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from address_align.arrays import pairs_in_runs
 from address_align.errors import InputError
+from address_align.onnx_runtime import RunBatches
 
-_WORTH_A_GPU = 200  # rows; each search there pays for two copies and a launch
+# Queries times references. A core does a smaller search in about the time that its vectors need to reach a GPU actor.
+WORTH_A_GPU = 1_000_000
 
 
 def has_avx2() -> bool:
@@ -28,26 +30,38 @@ def _faiss() -> Any:
     return faiss
 
 
-def gpu_resources() -> Any:
+class Knn(NamedTuple):
+    """One call of FAISS: the nearest references of each query."""
+
+    queries: np.ndarray
+    references: np.ndarray
+    neighbours: int
+
+
+def search_on_cpu(knn: Knn) -> np.ndarray:
+    faiss = _faiss()
+    return faiss.knn(*knn, metric=faiss.METRIC_INNER_PRODUCT)[1]
+
+
+def start_gpu_search() -> Callable[[Knn], np.ndarray]:
     faiss = _faiss()
     if not faiss.get_num_gpus():
         raise InputError("FAISS sees no GPU. Check the CUDA 12 driver and the faiss-gpu package, or pass --device cpu.")
     resources = faiss.StandardGpuResources()
     resources.setTempMemory(256 << 20)
-    return resources
-
-
-def _search(queries: np.ndarray, vectors: np.ndarray, count: int, gpu: Any) -> np.ndarray:
-    faiss = _faiss()
-    if gpu is not None and len(vectors) >= _WORTH_A_GPU:
-        return faiss.knn_gpu(gpu, queries, vectors, count, metric=faiss.METRIC_INNER_PRODUCT)[1]
-    return faiss.knn(queries, vectors, count, metric=faiss.METRIC_INNER_PRODUCT)[1]
+    return lambda knn: faiss.knn_gpu(resources, *knn, metric=faiss.METRIC_INNER_PRODUCT)[1]
 
 
 def try_gpu() -> None:
     """On a GPU that it was not built for, FAISS aborts the process at its first search."""
-    vectors = np.eye(_WORTH_A_GPU, dtype=np.float32)
-    _search(vectors, vectors, 1, gpu_resources())
+    vectors = np.eye(256, dtype=np.float32)
+    start_gpu_search()(Knn(vectors, vectors, 1))
+
+
+def _search(knn: Knn, gpu: RunBatches | None) -> np.ndarray:
+    if gpu and len(knn.queries) * len(knn.references) >= WORTH_A_GPU:
+        return next(gpu([knn]))
+    return search_on_cpu(knn)
 
 
 def _windows(queries: np.ndarray, references: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -69,7 +83,7 @@ def nearest_pairs(
     is_reference: np.ndarray,
     neighbours: int,
     shard_rows: int,
-    gpu: Any,
+    gpu: RunBatches | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each query's row with the rows of its nearest references. `starts` marks the first row of each shard."""
     first_rows = np.flatnonzero(starts)
@@ -86,7 +100,7 @@ def nearest_pairs(
         rows = np.arange(first, first + size)
         for queries, references in _windows(rows[is_query[rows]], rows[is_reference[rows]], shard_rows):
             count = min(neighbours + 1, len(references))  # A query may find itself.
-            found = _search(vectors[queries], vectors[references], count, gpu)
+            found = _search(Knn(vectors[queries], vectors[references], count), gpu)
             left.append(np.repeat(queries, count))
             right.append(references[found.ravel()])
     return np.concatenate(left), np.concatenate(right)

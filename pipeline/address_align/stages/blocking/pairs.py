@@ -1,7 +1,5 @@
 """From the rows of whole shards to the screened pairs that go on to be scored."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 from rapidfuzz.distance import LCSseq
@@ -10,6 +8,7 @@ from address_align.matching.pairs import Pairs
 from address_align.matching.rules import Rule, forbids_same
 from address_align.matching.screen import Screen
 from address_align.matching.weighing import both_named, may_be_one_door, score_by_name, weigh
+from address_align.onnx_runtime import RunBatches
 from address_align.stages.blocking.candidates import Candidates, Search, find_by_extras, find_candidates
 from address_align.stages.relational import with_columns
 
@@ -19,21 +18,36 @@ _NEAR_MISS = 0.9  # Pairs this alike are kept as evidence even when a rule parts
 _NO_NEAR_MISS = (Rule.OTHER_CITY, Rule.OTHER_DOOR)  # Nobody doubts these, and a tower has very many doors.
 _ALIKE_TEXT = 0.6  # of the shorter address, found in the longer
 _NEARLY_EQUAL_TEXT = 0.9
+_FAINT = 0.5  # similarity
+_MOST_OF_A_PART = 0.8
 _READ_FROM_NAMES = (Rule.OTHER_PHASE, Rule.OTHER_BUILDING, Rule.OTHER_NAME, Rule.OTHER_PLACE, Rule.NOTHING_SHARED)
+
+
+def _shared(pairs: Pairs, part: str) -> np.ndarray:
+    """How much of the shorter side's part is found in the longer side's, from 0 to 1."""
+    common_characters = pairs.measure(LCSseq.similarity, *pairs.sides(part))
+    return common_characters / np.maximum(pairs.lengths(part).min(axis=0), 1)
 
 
 def share_evidence(pairs: Pairs) -> np.ndarray:
     """Whether two addresses share something that could make them one place. A road or a village alone cannot."""
-    common_characters = pairs.measure(LCSseq.similarity, *pairs.sides("text"))
-    shorter_length = np.maximum(pairs.lengths("text").min(axis=0), 1)
-    shared_text = common_characters / shorter_length
-
+    shared_text = _shared(pairs, "text")
     same_locality = pairs.share_a_road | pairs.same_village | pairs.agree("area_key")
     same_numbers = pairs.agree("number_key") | pairs.agree("all_codes") | pairs.agree("joined_codes")
     same_spot = same_numbers & (same_locality | (shared_text >= _ALIKE_TEXT))
     alike_without_numbers = ~pairs.either("all_codes") & (shared_text >= _NEARLY_EQUAL_TEXT)
     same_words = pairs.share_a_name | pairs.equal("identity") | pairs.agree("landmark")
     return same_words | same_spot | alike_without_numbers
+
+
+def _is_worth_judging(found: Candidates) -> np.ndarray:
+    """Two addresses that are only faintly alike must have most of their road, name or text in common."""
+    is_tied = share_evidence(found.pairs)
+    faint = np.flatnonzero(is_tied & (found.similarity < _FAINT))
+    pairs = found.pairs.only(faint)
+    shared = np.max([_shared(pairs, part) for part in ("road_key", "name_key", "text")], axis=0)
+    is_tied[faint] = pairs.share_a_road | (shared >= _MOST_OF_A_PART)
+    return is_tied | found.end_alike | (found.similarity >= _NEAR_MISS)
 
 
 def _relaxed_for_equal_tails(pairs: Pairs, end_alike: np.ndarray, rules: np.ndarray) -> np.ndarray:
@@ -79,10 +93,10 @@ def _screened(found: Candidates, is_tied: np.ndarray, screen: Screen) -> pa.Tabl
     )
 
 
-def screened_pairs(routed: pa.Table, search: Search, screen: Screen, gpu: Any = None) -> pa.Table:
+def screened_pairs(routed: pa.Table, search: Search, screen: Screen, gpu: RunBatches | None = None) -> pa.Table:
     """The candidates that the rules and the model should see, with the rules' verdict and both sides' keys."""
     found = find_candidates(routed, search, screen.level, gpu)
-    is_tied = share_evidence(found.pairs) | found.end_alike | (found.similarity >= _NEAR_MISS)
+    is_tied = _is_worth_judging(found)
     tables = [_screened(found, is_tied, screen)]
     if routed["by_extras"].to_numpy().any():
         found = find_by_extras(routed, search, screen.level, screen.tolerance)

@@ -7,10 +7,11 @@ feature is rare in the shard. Then the weights are hashed into a vector of fixed
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from address_align.arrays import code_points, mix, starts_of_runs
+from address_align.arrays import code_points, mix
 from address_align.matching.pairs import Traits
 from address_align.parsing.sounds import sound_table
 from address_align.strings import short_hashes
@@ -70,13 +71,12 @@ def _entries(traits: Traits, shards: np.ndarray) -> _Entries:
     grid, grid_weights = _features(traits)
     rows, columns = np.nonzero(grid)
     feature_in_shard = mix(shards[rows], grid[rows, columns])
-    # Sorted by feature, and without a feature that an address has twice.
-    order = np.lexsort((rows, feature_in_shard))
-    order = order[starts_of_runs(feature_in_shard[order], rows[order])]
-    rows = rows[order]
-    columns = columns[order]
-    feature_number = starts_of_runs(feature_in_shard[order]).cumsum() - 1
-    frequency = np.bincount(feature_number)[feature_number]
+    feature_number, _ = pd.factorize(feature_in_shard)
+    # A feature that an address has twice counts once.
+    kept = ~pd.Index(feature_number * len(shards) + rows).duplicated()
+    rows = rows[kept]
+    columns = columns[kept]
+    frequency = np.bincount(feature_number[kept])[feature_number[kept]]
     return _Entries(rows, grid[rows, columns], grid_weights[rows, columns], frequency)
 
 

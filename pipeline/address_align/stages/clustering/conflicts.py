@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from address_align.arrays import mix
+from address_align.arrays import find, mix, pair_codes
 from address_align.matching.decision import DIFFERENT, Scorer
 from address_align.matching.extras import has_point
 from address_align.matching.pairs import Pairs, Traits
@@ -21,14 +21,18 @@ _SITE_KEYS = (
     "crossing_key", "bearing_key", "zones", "number_key", "building_key", "codes", "place_key", "landmark",
 )  # fmt: skip
 _SCORED_AT_ONCE = 50_000
+_NO_PAIRS = np.zeros(0, np.int64)
 _FORM_CELL = 0.002  # degrees; points in one cell count as one
 
 
-def _conflict(traits: Traits, screen: Screen, scorer: Scorer, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _conflict(
+    traits: Traits, screen: Screen, scorer: Scorer, known_to_fit: np.ndarray, a: np.ndarray, b: np.ndarray
+) -> np.ndarray:
     pairs = Pairs(traits, a, b)
     rules = screen.rules(pairs)
     conflict = is_conflict(rules)
-    open_to_model = np.flatnonzero((rules == Rule.MODEL) & pairs.can_disagree)
+    is_unknown = find(known_to_fit, pair_codes(a, b)) < 0
+    open_to_model = np.flatnonzero((rules == Rule.MODEL) & pairs.can_disagree & is_unknown)
     for start in range(0, len(open_to_model), _SCORED_AT_ONCE):
         rows = open_to_model[start : start + _SCORED_AT_ONCE]
         scored = scorer(screen.table(pairs.only(rows), rules[rows]))
@@ -45,9 +49,9 @@ def _forms(traits: Traits) -> np.ndarray:
     return np.unique(forms, return_inverse=True)[1]
 
 
-def nodes_of(places: pa.Table, screen: Screen, scorer: Scorer) -> Nodes:
-    """A node for each row of `places`."""
+def nodes_of(places: pa.Table, screen: Screen, scorer: Scorer, known_to_fit: np.ndarray = _NO_PAIRS) -> Nodes:
+    """A node for each row of `places`. `known_to_fit` has, ascending, the `pair_codes` that the model has passed."""
     traits = Traits(places, screen.level)
     extras_given = [is_given(places["name_core"]), is_given(places["name_branch"]), has_point(places)]
     given = np.column_stack([traits.given(), *extras_given])
-    return Nodes(partial(_conflict, traits, screen, scorer), given, _forms(traits))
+    return Nodes(partial(_conflict, traits, screen, scorer, known_to_fit), given, _forms(traits))

@@ -1,1 +1,1 @@
-"""Entity ids that last from run to run. docs/operating.md states the rules, and docs/architecture.md the words."""
+"""Entity ids that last from run to run. docs/nightly.md states the rules, and docs/architecture.md the words."""
