@@ -91,7 +91,8 @@ def parse(
 ) -> tuple[Table, Table, dict[str, int]]:
     """The TEXTS, their ADDRESSES for the ledger, and counts. The `earlier` parses are not made again."""
     stage = partial(parse_texts, level=job.settings.level)
-    texts, addresses, counts = job.run(stage, raw_texts, earlier or Shared.empty(TEXTS), tool=job.parser(parser))
+    tool = job.parser(parser, for_few_texts=isinstance(earlier, Table))
+    texts, addresses, counts = job.run(stage, raw_texts, earlier or Shared.empty(TEXTS), tool=tool)
     return texts, addresses, counts.totals()
 
 

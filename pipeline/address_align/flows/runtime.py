@@ -24,6 +24,13 @@ _LOCAL_ENVIRONMENT = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "ORT_DISABLE_TELEMETRY": "1",
 }
+# By default, workers give freed memory back after each batch, and the kernel has to clear it again for the next.
+_REUSING_MEMORY = {
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "MALLOC_ARENA_MAX": "2",
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+}
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 RETRIES = 3
 _SYSTEM_CONFIG = {
@@ -50,10 +57,12 @@ def confine_to_loopback() -> None:
         setattr(node.Node, f"start_{process}", lambda *_, **__: None)
 
 
-def _runtime_env() -> dict[str, Any] | None:
-    """Ray Data's shuffle asks for this. If every task has it, they all share one set of warm workers."""
-    is_set = "POLARS_MAX_THREADS" in os.environ  # perhaps by the job, and Ray refuses a second setting
-    return None if is_set else {"env_vars": {"POLARS_MAX_THREADS": "1"}}
+def _runtime_env(**wanted: str) -> dict[str, Any] | None:
+    """Ray Data's shuffle asks for the first variable. If every task has it, they all share one set of warm workers."""
+    wanted = {"POLARS_MAX_THREADS": "1", **wanted}
+    # The job may have set one, and Ray refuses a second setting.
+    unset = {name: value for name, value in wanted.items() if name not in os.environ}
+    return {"env_vars": unset} if unset else None
 
 
 def _ray_folder() -> str:
@@ -94,7 +103,7 @@ def start_local(**resources: Any) -> None:
     folder = _ray_folder()
     atexit.register(ray.shutdown)
     resources["_system_config"] = dict(_SYSTEM_CONFIG)
-    resources["runtime_env"] = _runtime_env()
+    resources["runtime_env"] = _runtime_env(**_REUSING_MEMORY)
     ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=folder, **_QUIET, **resources)
     _started["address"] = ray.get_runtime_context().gcs_address
 

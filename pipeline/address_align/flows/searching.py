@@ -42,7 +42,8 @@ def find_pairs(
 def score_pairs(job: Job, candidates: Table, earlier_scores: Table | Shared) -> tuple[Table, Table]:
     """The SCORED pairs, and the model's answers for the next run."""
     with job.stage("score", steps=1) as counts:
-        scored, scores, totals = job.run(score, candidates.by("input_hash"), earlier_scores, tool=job.scorer())
+        tool = job.scorer(for_few_pairs=isinstance(earlier_scores, Table))
+        scored, scores, totals = job.run(score, candidates.by("input_hash"), earlier_scores, tool=tool)
         counts |= totals.totals()
     return scored, scores
 
