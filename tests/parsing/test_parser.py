@@ -177,6 +177,18 @@ def test_a_parse_does_not_depend_on_its_batch(model, texts):
     assert together.to_pylist() == [model.parser([text]).table.to_pylist()[0] for text in texts]
 
 
+@pytest.mark.parametrize(
+    ("text", "city"),
+    [("长春市大马路88号", "长春市"), ("瑞安市国际汽摩配产业园区竹影路85号", "温州市"), ("合肥市黄山市场3号", "合肥市")],
+)
+def test_a_city_is_not_lost_in_the_name_after_it(read, text, city):
+    assert read(text)["city"] == city
+
+
+def test_a_kilometre_mark_in_numerals_is_one_number(read):
+    assert read("青海省宁张公路二十七公里处")["number"] == "27公里处"
+
+
 def test_a_large_batch_parses_as_small_ones_do(model, sample):
     """A large batch is searched by another library for regular expressions."""
     texts = sample.address.dropna().tolist()

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -152,11 +151,12 @@ class Register:
     def _candidates(self, queries: pa.Table) -> pa.Table:
         probes = probes_of(queries, merge_vague=False)
         query, low, high = (column.to_numpy() for column in probes.columns)
-        hits: list[list[np.ndarray]] = [[query[:0], query[:0], np.zeros(0)]]
+        hits = [HITS.empty_table()]
         for part, own in self._index.parts_for(low):
             probe, position, weight = hits_in(part.keys, low[own], high[own])
-            hits.append([query[own][probe], part.rows["text_hash"].to_numpy()[position], weight])
-        return best_candidates(pa.table([np.concatenate(column) for column in zip(*hits, strict=True)], schema=HITS))
+            found = part.rows["text_hash"].to_numpy()[position]
+            hits.append(pa.table([query[own][probe], found, weight], schema=HITS))
+        return best_candidates(pa.concat_tables(hits).combine_chunks())
 
     def _search(self, queries: pa.Table, retired_too: bool) -> pa.Table:
         candidates = self._candidates(queries)

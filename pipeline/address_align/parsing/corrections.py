@@ -24,6 +24,7 @@ _TWO_CHARACTERS = re.compile("..")
 _STALL = re.compile(r"\d{3,4}|\d+-\d+")
 _PLAIN_NUMBER = re.compile(r"\d{1,3}(?:-\d+)?")
 _SITES = (Kind.AREA, Kind.VILLAGE, Kind.ROAD, *NAMES)
+_STARTS_WITH_CITY = re.compile(r"(..{1,3}?市)(?![场民区])(..+)?")  # not 黄山市场
 _STARTS_WITH_COUNTY = re.compile(r"(..{1,3}?[区县])(..+)?")
 _ONLY_A_TOWNSHIP = re.compile(r".+(?:镇|乡|街道)")
 _STARTS_WITH_TOWNSHIP = re.compile(r"(..{1,3}?)(镇|乡|街道|街办)(..+)?")
@@ -40,6 +41,24 @@ def _written_as(spans: Spans, candidates: np.ndarray, pattern: re.Pattern[str]) 
 
 def _is_named(name: str, level: int) -> bool:
     return any(division.level == level for division in readings().get(name, ()))
+
+
+def _split_off(kind: Kind, start: str, rest: str | None) -> Cut:
+    return [(kind, start), (None, rest)] if rest else [(kind, start)]
+
+
+def _titled_city_first(name: str) -> Cut | None:
+    match = _STARTS_WITH_CITY.fullmatch(name)
+    if not match or not (_is_named(match[1], CITY) or _is_named(match[1], COUNTY)):
+        return None
+    return _split_off(Kind.DIVISION, match[1], match[2])
+
+
+def _cities_are_split_off(spans: Spans) -> Spans:
+    """At the start, or after a province, 长春市大马路 is a city and a road."""
+    is_province = spans.matching(spans.are(Kind.DIVISION) & spans.is_first, "(?:省|自治区)$")
+    first_sites = spans.are(*_SITES) & ~spans.anywhere_after(~is_province)
+    return spans.split(first_sites, _titled_city_first)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -64,8 +83,7 @@ def _county_first(name: str) -> Cut | None:
     match = _STARTS_WITH_COUNTY.fullmatch(name)
     if not match or not _is_named(match[1], COUNTY):
         return None
-    county: Cut = [(Kind.DIVISION, match[1])]
-    return [*county, (None, match[2])] if match[2] else county
+    return _split_off(Kind.DIVISION, match[1], match[2])
 
 
 def _counties_are_split_off(spans: Spans) -> Spans:
@@ -80,8 +98,7 @@ def _township_first(name: str) -> Cut | None:
     match = _STARTS_WITH_TOWNSHIP.fullmatch(name)
     if not match or not _is_named(match[1], TOWNSHIP):
         return None
-    township: Cut = [(Kind.TOWNSHIP, match[1] + match[2])]
-    return [*township, (None, match[3])] if match[3] else township
+    return _split_off(Kind.TOWNSHIP, match[1] + match[2], match[3])
 
 
 def _townships_are_split_off(spans: Spans) -> Spans:
@@ -214,6 +231,7 @@ def _codes_of_one_kind_are_one(spans: Spans) -> Spans:
 
 
 _CORRECTIONS = (
+    _cities_are_split_off,
     _a_city_may_come_first,
     _only_houses_keep_their_word,
     _counties_are_split_off,

@@ -1,4 +1,4 @@
-"""Stretches with a fixed shape, which overrule the tagger: landmarks, and floors in a row."""
+"""Stretches with a fixed shape, which overrule the tagger: landmarks, kilometre marks, and floors in a row."""
 
 import re
 from collections.abc import Iterator
@@ -25,7 +25,8 @@ _LANDMARK = re.compile(
     re.VERBOSE,
 )
 _FLOORS = re.compile(r"(?<![\dA-Za-z、,-])(\d\d?)(?:[、,-](\d\d?))+[楼层]")
-_MAY_HAVE_SHAPE = r"[)环绕]|\d[、,-]\d+[楼层]"
+_KILOMETRES = re.compile(f"(?<=[路道线])[{NUMERALS}]{{2,}}公里处?")  # 宁张公路二十七公里处
+_MAY_HAVE_SHAPE = r"[)环绕]|公里|\d[、,-]\d+[楼层]"
 
 
 def _shapes(text: str) -> Iterator[tuple[re.Match[str], Kind]]:
@@ -34,6 +35,8 @@ def _shapes(text: str) -> Iterator[tuple[re.Match[str], Kind]]:
         # 3,4楼 and 26-28楼 are floors, but 5-12楼 may be floor 12 of building 5.
         if last - first == steps or 10 <= first < last <= first + 5:
             yield match, Kind.FLOOR
+    for match in _KILOMETRES.finditer(text):
+        yield match, Kind.BEARING
     for match in _LANDMARK.finditer(text):
         yield match, Kind.LANDMARK
 
