@@ -75,3 +75,8 @@ def test_a_chain_of_likely_pairs_does_not_join_what_was_ruled_different():
 def test_bad_rulings_are_reported_by_row(ruled, message):
     with pytest.raises(InputError, match=message):
         dedupe(pd.DataFrame({"address": [ROOM]}), overrides=ruled)
+
+
+def test_a_run_warns_if_no_ruling_applies():
+    result = dedupe(pd.DataFrame({"address": [ROOM]}), overrides=rulings((ROOM, NEXT_ROOM, "same")))
+    assert "None of the 1 overrides" in result.run["warnings"][0]

@@ -185,8 +185,17 @@ def test_a_city_is_not_lost_in_the_name_after_it(read, text, city):
     assert read(text)["city"] == city
 
 
-def test_a_kilometre_mark_in_numerals_is_one_number(read):
-    assert read("青海省宁张公路二十七公里处")["number"] == "27公里处"
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("青海省宁张公路二十七公里处", "27公里处"),
+        ("哈尔滨市竹影街副58号2单元601", "副58"),
+        ("西安市竹影路27号副3号", "27-3"),
+        ("上海市竹影路108号甲201室", "108甲"),
+    ],
+)
+def test_a_house_number_is_read_whole(read, text, number):
+    assert read(text)["number"] == number
 
 
 def test_a_large_batch_parses_as_small_ones_do(model, sample):

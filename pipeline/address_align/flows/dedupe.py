@@ -11,7 +11,7 @@ from address_align.flows.grouping import entities_of, mark, places_of
 from address_align.flows.identifying import Recalled, carried_ids, first_ids, lookalikes_of, recall
 from address_align.flows.indexing import index_key, index_of
 from address_align.flows.job import Job
-from address_align.flows.outcome import check_night, column_warnings, previous_facts, row_facts
+from address_align.flows.outcome import check_night, column_warnings, override_warnings, previous_facts, row_facts
 from address_align.flows.reading import Given, parse, parse_key, parser_for, read, texts_of
 from address_align.flows.searching import count_widespread, find_pairs, score_key, score_pairs
 from address_align.flows.tables import Shared, Table, files_of, view
@@ -94,6 +94,7 @@ def dedupe(job: Job, table: Given, rulings: pa.Table, previous: Previous | None,
         ).write(result)
         counts["rows"] = source.rows
 
+    warnings += override_warnings(len(rulings), ruled["overrides_in_input"])
     return {
         **row_facts(source, marked.counts, settings.column_prefix),
         "all_rows": source.rows,

@@ -36,6 +36,15 @@ def column_warnings(source: Source, prefix: str) -> list[str]:
     ]
 
 
+def override_warnings(read: int, in_input: int) -> list[str]:
+    if in_input or not read:
+        return []
+    return [
+        f"None of the {read:,} overrides has both its addresses in the input. "
+        "Copy the addresses from the report or from `pairs`, where joined columns have a space between them."
+    ]
+
+
 def _retirement_warnings(job: Job, previous: Previous, retired: int) -> list[str]:
     ids = previous.run["entities"]
     share = retired / max(ids, 1)

@@ -1,4 +1,4 @@
-"""Stretches with a fixed shape, which overrule the tagger: landmarks, kilometre marks, and floors in a row."""
+"""Stretches with a fixed shape, which overrule the tagger: landmarks, some house numbers, and floors in a row."""
 
 import re
 from collections.abc import Iterator
@@ -26,7 +26,15 @@ _LANDMARK = re.compile(
 )
 _FLOORS = re.compile(r"(?<![\dA-Za-z、,-])(\d\d?)(?:[、,-](\d\d?))+[楼层]")
 _KILOMETRES = re.compile(f"(?<=[路道线])[{NUMERALS}]{{2,}}公里处?")  # 宁张公路二十七公里处
-_MAY_HAVE_SHAPE = r"[)环绕]|公里|\d[、,-]\d+[楼层]"
+# A house beside the one with that number.
+_SIDE_HOUSE = re.compile(
+    r"""
+    (?<=[路街道巷])(?:\d+号?)?副\d+号                     # 安国街副58号, 西北一路27号副3号
+  | (?<![\d-])\d+号[甲乙丙丁副](?=\d{3}室?$|\d单元)        # 108号甲201室
+    """,
+    re.VERBOSE,
+)
+_MAY_HAVE_SHAPE = r"[)环绕副]|号[甲乙丙丁]|公里|\d[、,-]\d+[楼层]"
 
 
 def _shapes(text: str) -> Iterator[tuple[re.Match[str], Kind]]:
@@ -35,6 +43,8 @@ def _shapes(text: str) -> Iterator[tuple[re.Match[str], Kind]]:
         # 3,4楼 and 26-28楼 are floors, but 5-12楼 may be floor 12 of building 5.
         if last - first == steps or 10 <= first < last <= first + 5:
             yield match, Kind.FLOOR
+    for match in _SIDE_HOUSE.finditer(text):
+        yield match, Kind.NUMBER
     for match in _KILOMETRES.finditer(text):
         yield match, Kind.BEARING
     for match in _LANDMARK.finditer(text):
