@@ -9,7 +9,7 @@ import pytest
 from address_align.errors import InputError
 from address_align.matching.model import Model
 from address_align.stages.blocking.candidates import Search, find_candidates
-from address_align.stages.blocking.nearest import has_avx2, nearest_pairs, search_on_cpu, start_gpu_search
+from address_align.stages.blocking.nearest import Knn, has_avx2, nearest_pairs, search_on_cpu, start_gpu_search
 from address_align.stages.in_memory import routed_among
 
 NAMES = [
@@ -106,3 +106,17 @@ def test_faiss_multiplies_with_avx2_unless_told_otherwise(asked, kernels):
     environment = {"PATH": os.environ["PATH"], "OPENBLAS_VERBOSE": "2", **asked}
     done = subprocess.run([sys.executable, "-c", search], env=environment, capture_output=True, text=True, check=True)
     assert done.stderr.split()[-2:] == ["Core:", kernels]
+
+
+def test_a_search_does_not_depend_on_the_threads_of_its_process():
+    import faiss
+
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(30, 256)).astype(np.float32)[rng.integers(30, size=1501)]  # full of ties
+    usual = faiss.omp_get_max_threads()
+    found = []
+    for threads in (1, 2, usual):
+        faiss.omp_set_num_threads(threads)
+        found.append(search_on_cpu(Knn(vectors, vectors, 11)))
+        assert faiss.omp_get_max_threads() == threads
+    assert np.array_equal(found[0], found[1])

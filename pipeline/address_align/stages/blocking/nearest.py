@@ -39,8 +39,14 @@ class Knn(NamedTuple):
 
 
 def search_on_cpu(knn: Knn) -> np.ndarray:
+    """On one thread, as in a Ray worker. More threads round differently, and would break ties in another way."""
     faiss = _faiss()
-    return faiss.knn(*knn, metric=faiss.METRIC_INNER_PRODUCT)[1]
+    threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
+    try:
+        return faiss.knn(*knn, metric=faiss.METRIC_INNER_PRODUCT)[1]
+    finally:
+        faiss.omp_set_num_threads(threads)
 
 
 def start_gpu_search() -> Callable[[Knn], np.ndarray]:
