@@ -1,6 +1,6 @@
 """Two addresses compared in this process, without Ray."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -74,7 +74,7 @@ def compare_rows(
     manifest = "" if settings.model is None else read_manifest(Path(settings.model).expanduser()).model_dump_json()
     scorer = _scorer(settings.model, settings.weights, settings.threshold, manifest)
     parser = Parser(scorer.model.tagger, boilerplate, synonyms_of(settings, tables, scorer.model.parser))
-    screen = replace(scorer.model.screen(settings.level), tolerance=settings.distance_tolerance)
+    screen = scorer.model.screen(settings.level, settings.distance_tolerance)
     (verdict,) = decide_rows(texts, extras, parser, screen, scorer).to_pylist()
     rule = Rule(verdict["rule"])
     first, second = map(_shown, parser(texts, settings.level).table.to_pylist())

@@ -54,7 +54,7 @@ class _Run:
         self.extras = extras.read(table)
         model = load_model(settings)
         self.scorer = Scorer(model, settings.threshold)
-        self.screen = replace(model.screen(settings.level), tolerance=settings.distance_tolerance)
+        self.screen = model.screen(settings.level, settings.distance_tolerance)
         with tempfile.TemporaryDirectory() as scratch:
             mine: dict[str, Any] = {
                 "output": scratch + "/run",

@@ -114,8 +114,10 @@ def _write_records(previous: Previous, forgotten: Forgotten, fresh: Location) ->
         target = fresh / "records" if number == previous.state.last_batch else earlier_folder(fresh, number)
         change = partial(_records_without, forgotten=forgotten, batch=batch, to_mark=to_mark)
         rows = _rewrite(records_folder(previous, number), target, change)
-        former = [*batch.former_contents, content_of(previous, number)] if rows < batch.rows else None
-        batches.append(batch._replace(rows=rows, content=None, former_contents=former) if former else batch)
+        if rows < batch.rows:  # A retried append must still recognise the input as it was.
+            former_contents = [*batch.former_contents, content_of(previous, number)]
+            batch = batch._replace(rows=rows, content=None, former_contents=former_contents)
+        batches.append(batch)
     return batches
 
 

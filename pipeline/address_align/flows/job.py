@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -52,7 +51,7 @@ class Job:
         self.work = work
         self.model = model
         self.settings = settings
-        self.screen = replace(model.screen(settings.level), tolerance=settings.distance_tolerance)
+        self.screen = model.screen(settings.level, settings.distance_tolerance)
         self.progress = Progress()
         self.partitions = max(math.ceil(rows / settings.partition_rows), 1)
         self.devices = Devices()

@@ -78,7 +78,7 @@ class Register:
 
     @cached_property
     def _judge(self) -> Judge:
-        screen = replace(self.model.screen(self.settings.level), tolerance=self.settings.distance_tolerance)
+        screen = self.model.screen(self.settings.level, self.settings.distance_tolerance)
         return Judge(screen, Scorer(self.model, self.settings.threshold), self._terms)
 
     @contextmanager

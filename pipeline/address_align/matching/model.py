@@ -18,6 +18,7 @@ from address_align.matching.screen import Screen
 from address_align.parsing.parser import Parser
 from address_align.parsing.schema import PARSER_VERSION, MatchLevel
 from address_align.parsing.synonyms import NO_SYNONYMS, Synonyms
+from address_align.settings import DISTANCE_TOLERANCE
 
 BUNDLED = Path(__file__).parent / "bundled"
 FORMAT_VERSION = 2
@@ -108,8 +109,8 @@ class Model:
     def parser(self) -> Parser:
         return Parser(self.tagger, synonyms=self.synonyms)
 
-    def screen(self, level: MatchLevel) -> Screen:
-        return Screen(level, self.manifest.evidence)
+    def screen(self, level: MatchLevel, tolerance: float = DISTANCE_TOLERANCE) -> Screen:
+        return Screen(level, self.manifest.evidence, tolerance)
 
     def screened(self, a: Iterable[str | None], b: Iterable[str | None], level: MatchLevel) -> pa.Table:
         """Pairs of addresses as typed, ready for this model's Scorer."""
