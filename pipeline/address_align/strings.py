@@ -39,14 +39,12 @@ def contains(column: Column, text: str) -> np.ndarray:
 def matches(column: Column, pattern: str) -> np.ndarray:
     """Where the pattern is found. It must mean the same to Arrow's RE2 and to Python's `re` with the ASCII flag."""
     if len(column) < _WORTH_RE2:
-        return texts_matching(column.to_pylist(), pattern)
+        search = re.compile(pattern, re.ASCII).search
+        return np.array([search(text) is not None for text in column.to_pylist()], bool)
     return flags(pc.match_substring_regex(column, pattern))
 
 
 def texts_matching(texts: list[str], pattern: str) -> np.ndarray:
-    if len(texts) < _WORTH_RE2:
-        search = re.compile(pattern, re.ASCII).search
-        return np.array([search(text) is not None for text in texts], bool)
     return matches(pa.array(texts, pa.string()), pattern)
 
 

@@ -11,8 +11,7 @@ from address_align.settings import Settings
 
 # CUDA kernels count a tensor's elements in 32 bits. A pair has up to 128 tokens, and a token has up to 512 elements
 # in a `characters` model, and 4,096 in a large BERT.
-MOST_PAIRS_ON_A_GPU = {"characters": 30_000, "transformers": 4_000}
-_PAIRS_ON_A_GPU = 4_000
+_MOST_PAIRS_ON_A_GPU = {"characters": 30_000, "transformers": 4_000}
 _ANY_LENGTHS = 1_000
 
 
@@ -24,11 +23,12 @@ class Devices:
 
 
 def runtime_on(device: str, settings: Settings, model: Model) -> Runtime:
+    runtime = Runtime(device, settings.batch_size)
     if device == "cpu":
-        return Runtime(batch_size=settings.batch_size)
-    return Runtime(
-        device,
-        batch_size=min(settings.batch_size or _PAIRS_ON_A_GPU, MOST_PAIRS_ON_A_GPU[model.manifest.kind]),
+        return runtime
+    return replace(
+        runtime,
+        batch_size=min(runtime.pairs_a_batch, _MOST_PAIRS_ON_A_GPU[model.manifest.kind]),
         gpu_memory_gib=settings.gpu_memory_gib,
         tensorrt_cache=settings.tensorrt_cache,
         half_precision=settings.weights == "fp16",

@@ -126,7 +126,7 @@ class Spans:
         return found
 
     def matching(self, candidates: np.ndarray, pattern: str) -> np.ndarray:
-        """The candidates in whose text the RE2 pattern is found."""
+        """The candidates in whose text `matches` finds the pattern."""
         found = candidates.copy()
         if candidates.any():
             found[candidates] = matches(self.text.filter(candidates), pattern)

@@ -30,7 +30,7 @@ def with_suffixes(spans: Spans) -> pa.Array:
     lanes = np.flatnonzero(spans.matching(before_building, "[弄巷]$"))
     kinds = spans.kind.copy()
     kinds[lanes + 1] = Kind.NUMBER  # 119弄6号
-    return joined(spans.text, _SUFFIX_OF_KIND.take(np.where(needs_suffix, kinds, Kind.REMARK.value)))
+    return joined(spans.text, only_where(needs_suffix, _SUFFIX_OF_KIND.take(kinds)))
 
 
 def _divisions(parts: Columns) -> pa.Array:
@@ -52,6 +52,6 @@ def standard_addresses(spans: Spans, parts: Columns) -> pa.Array:
     qualified = spans.last_before(~spans.are(*_QUALIFIERS))
     inherits = spans.are(*_QUALIFIERS) & (qualified >= 0)
     rank = _RANK_OF_KIND[np.where(inherits, spans.kind[qualified], spans.kind)]
-    order = np.argsort(spans.row.astype(np.int64) * len(Kind) + rank, kind="stable")
+    order = np.lexsort((rank, spans.row))
     rest = join_by_row(words.take(order), spans.row, spans.count, EMPTY)
     return joined(_divisions(parts), rest)

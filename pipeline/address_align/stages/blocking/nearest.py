@@ -12,7 +12,7 @@ from address_align.errors import InputError
 from address_align.onnx_runtime import RunBatches
 
 # Queries times references. A core does a smaller search in about the time that its vectors need to reach a GPU actor.
-WORTH_A_GPU = 1_000_000
+_WORTH_A_GPU = 1_000_000
 
 
 def has_avx2() -> bool:
@@ -65,7 +65,7 @@ def try_gpu() -> None:
 
 
 def _search(knn: Knn, gpu: RunBatches | None) -> np.ndarray:
-    if gpu and len(knn.queries) * len(knn.references) >= WORTH_A_GPU:
+    if gpu and len(knn.queries) * len(knn.references) >= _WORTH_A_GPU:
         return next(gpu([knn]))
     return search_on_cpu(knn)
 
