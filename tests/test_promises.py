@@ -16,7 +16,9 @@ from address_align import LinkResult, Result, compare, dedupe, link
 from address_align.api import write_report
 from address_align.cli import align
 from address_align.matching.encoding import Encoded
+from address_align.matching.marking import Marked
 from address_align.matching.model import Model
+from address_align.matching.predictor import Predictor
 from address_align.settings import load_settings
 from address_align.training.storage import load_network
 
@@ -103,3 +105,17 @@ def test_a_model_can_be_trained_on_from(stored):
     feeds = [encoded.feed(np.array([row])) for row in pairs.index]  # each with its own padding, as in a run
     scores = [network(*map(torch.from_numpy, feed.values())).softmax(-1)[0, 0].item() for feed in feeds]
     assert scores == pytest.approx(pairs.trained.tolist(), abs=2e-4)
+
+
+@pytest.mark.parametrize("level", ["door", "building"])
+@torch.no_grad()
+def test_a_model_of_levels_scores_as_it_did_and_can_be_trained_on_from(root, level):
+    folder, pairs = root / "tests/stored/3/trained", pd.read_csv(root / "tests/stored/3/scores.csv")
+    scores = [compare(a, b, model=folder, level=level).score for a, b in zip(pairs.a, pairs.b, strict=True)]
+    assert scores == pytest.approx(pairs[level].tolist(), abs=2e-4)
+
+    model = Model.load(folder)
+    screened = model.screened(pairs.a, pairs.b, level)
+    feed = Marked(screened, model.lexicon).feed(np.arange(len(pairs)))
+    in_torch = load_network(model)(*map(torch.from_numpy, feed.values())).softmax(-1)
+    assert np.allclose(in_torch, Predictor(model)(screened), atol=1e-4)

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from address_align import AlignError
 from address_align.arrays import pair_codes
-from address_align.matching.decision import SAME, Scorer
+from address_align.matching.decision import Scorer
+from address_align.matching.levels import SAME
 from address_align.matching.model import Model
 from address_align.matching.rules import Rule, forbids_same
 from address_align.settings import Settings
@@ -45,7 +46,7 @@ def judge_widely(addresses: pa.ChunkedArray, settings: Settings) -> Judged:
     rules = screen.rules(found.pairs)
     open_to = ~forbids_same(rules) & share_evidence(found.pairs)
     pairs = screen.table(found.pairs.only(open_to), rules[open_to])
-    same = Scorer(model, settings.threshold)(pairs)["relation"].to_numpy() == SAME
+    same = Scorer(model, settings.level, settings.threshold)(pairs)["relation"].to_numpy() == SAME
     hard = np.flatnonzero((rules == Rule.MODEL)[open_to] & (found.similarity[open_to] >= usual.min_similarity))
     if not same.any() or not len(hard):
         raise AlignError("These rows hold no duplicates for the model to find. Give more of them.")

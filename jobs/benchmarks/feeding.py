@@ -70,7 +70,7 @@ def measure(addresses: pa.ChunkedArray, settings: Settings) -> None:
     )
 
     network = _StandIn(Network(model.graph, ONE_CORE), lambda feed: len(feed["tokens"]))
-    scorer = Scorer(model, settings.threshold, runtime_on("cuda", settings, model), network)
+    scorer = Scorer(model, settings.level, settings.threshold, runtime_on("cuda", settings, model), network)
     _timed(
         "scoring: pairs, pairs",
         len(candidates),

@@ -15,8 +15,8 @@ import pyarrow as pa
 import torch
 import transformers
 
-from address_align.matching.decision import SAME
-from address_align.matching.encoding import Encoded
+from address_align.matching.levels import SAME, as_relations
+from address_align.matching.marking import Marked
 from address_align.matching.model import Model
 from address_align.matching.predictor import Predictor
 from address_align.matching.session import Runtime, onnxruntime, open_session, providers
@@ -30,7 +30,7 @@ _PAIRS = 20_000
 
 def _bert(device: str) -> Step:
     """MGeo's size and vocabulary with random weights, which take as long as trained ones."""
-    network = transformers.BertForSequenceClassification(transformers.BertConfig(vocab_size=21_128))
+    network = transformers.BertForSequenceClassification(transformers.BertConfig(vocab_size=21_128, num_labels=3))
     network.eval().to(device)
 
     def one(a: str, b: str) -> np.ndarray:
@@ -44,7 +44,7 @@ def _in_order(model: Model, run: Callable[[dict[str, np.ndarray]], np.ndarray], 
     """Batches of `size` pairs as they come, padded to at least _BERT_LENGTH."""
 
     def step(pairs: pa.Table) -> np.ndarray:
-        encoded, found = Encoded(pairs, model.lexicon), []
+        encoded, found = Marked(pairs, model.lexicon), []
         for rows in np.split(np.arange(len(pairs)), range(size, len(pairs), size)):
             feed = encoded.feed(rows)
             length = feed["tokens"].shape[1]
@@ -58,7 +58,7 @@ def _in_order(model: Model, run: Callable[[dict[str, np.ndarray]], np.ndarray], 
 def _static_int8(model: Model, pairs: pa.Table) -> Model:
     from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
-    encoded = Encoded(pairs[:512], model.lexicon)
+    encoded = Marked(pairs[:512], model.lexicon)
     feeds = map(encoded.feed, np.array_split(np.arange(len(encoded.a)), min(8, len(encoded.a))))
 
     class Calibration(CalibrationDataReader):
@@ -107,10 +107,10 @@ def _rate(step: Step, pairs: pa.Table, seconds: float) -> tuple[float, np.ndarra
     count = 4
     while True:
         started = time.perf_counter()
-        scores = step(pairs[:count])[:, SAME]
+        answers = step(pairs[:count])
         taken = time.perf_counter() - started
         if taken > seconds / 4 or count >= len(pairs):
-            return len(scores) / taken, scores
+            return len(answers) / taken, answers
         count *= 4
 
 
@@ -121,15 +121,16 @@ def measure(pairs: pa.Table, settings: Settings, seconds: float) -> None:
     # The predictor scores equal inputs once, which would flatter its steps.
     distinct = pairs.select(["text_a", "text_b"]).to_pandas().drop_duplicates().index[:_PAIRS]
     pairs, slowest = pairs.take(distinct.to_numpy()), 0.0
-    expected = Predictor(Model.load())(pairs)[:, SAME]
+    expected = as_relations(Predictor(Model.load())(pairs), settings.level)[:, SAME]
     print(f"\nstep, on {settings.device:<24}pairs a second  times BERT  most drift  same verdict")
     with warnings.catch_warnings(action="ignore"):
         for name, step in _steps(pairs, settings.device):
             try:
-                rate, scores = _rate(step, pairs, seconds)
+                rate, answers = _rate(step, pairs, seconds)
             except torch._dynamo.exc.TorchDynamoException as error:  # Compiling needs a C++ compiler or Triton.
                 print(f"{name:<33}did not run: {str(error).splitlines()[0]}")
                 continue
+            scores = as_relations(answers, settings.level)[:, SAME]
             known = expected[: len(scores)]
             verdicts = (scores >= settings.threshold) == (known >= settings.threshold)
             accuracy = f"{abs(scores - known).max():11.4f} {verdicts.mean():13.4f}" if slowest else "  (untrained)"

@@ -238,7 +238,7 @@ def compare(addresses: tuple[str, str], **flags: Any) -> None:
 
     found = compare(*addresses, **flags)
     width = max(_width(value) for name, value in found.a.items() if name != "standard_address")
-    for name in ("address", "status", *PARTS):
+    for name in ("address", "status", *PARTS, "remainder"):
         if name in found.a or name in found.b:
             a, b = found.a.get(name, "-"), found.b.get(name, "-")
             click.echo(f"{name:<14} {a}{' ' * (width - _width(a))}  {b}")

@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from address_align.errors import InputError
 from address_align.flows.sources import Tables, synonyms_of
-from address_align.matching.decision import RELATIONS, Scorer
+from address_align.matching.decision import Scorer
 from address_align.matching.evidence import verdicts_by_part
 from address_align.matching.extras import no_extras
+from address_align.matching.levels import RELATIONS
 from address_align.matching.lexicon import Lexicon
 from address_align.matching.model import Model, read_manifest
 from address_align.matching.rows import decide_rows
@@ -41,9 +42,9 @@ class Comparison:
 
 
 @lru_cache(maxsize=4)
-def _scorer(folder: str | None, weights: str, threshold: float, manifest: str) -> Scorer:
+def _scorer(folder: str | None, weights: str, level: MatchLevel, threshold: float, manifest: str) -> Scorer:
     """`manifest` is only part of the key, so that a model which was trained again is loaded again."""
-    return Scorer(Model.load(folder, weights), threshold)
+    return Scorer(Model.load(folder, weights), level, threshold)
 
 
 @cache
@@ -53,7 +54,7 @@ def _bundled_lexicon() -> Lexicon:
 
 def _shown(parsed: dict[str, Any]) -> dict[str, str]:
     found = {"address": parsed["address"], "status": STATUSES[parsed["status"]]}
-    found |= {name: parsed[name] for name in (*PARTS, "standard_address")}
+    found |= {name: parsed[name] for name in (*PARTS, "remainder", "standard_address")}
     return {name: value for name, value in found.items() if value}
 
 
@@ -72,7 +73,7 @@ def compare_rows(
 ) -> tuple[Comparison, dict[str, Any]]:
     """Two rows with their EXTRAS. The second result is their row of `decide_rows`."""
     manifest = "" if settings.model is None else read_manifest(Path(settings.model).expanduser()).model_dump_json()
-    scorer = _scorer(settings.model, settings.weights, settings.threshold, manifest)
+    scorer = _scorer(settings.model, settings.weights, settings.level, settings.threshold, manifest)
     parser = Parser(scorer.model.tagger, boilerplate, synonyms_of(settings, tables, scorer.model.parser))
     screen = scorer.model.screen(settings.level, settings.distance_tolerance)
     (verdict,) = decide_rows(texts, extras, parser, screen, scorer).to_pylist()

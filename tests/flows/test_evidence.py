@@ -25,13 +25,29 @@ def groups(result):
     return pd.factorize(result.records.entity_id)[0].tolist()
 
 
-@pytest.mark.parametrize("template", ["{}(迅捷速运城北分拨站)", "【每日鲜选】{}", "{} 云雀到家"])
+@pytest.mark.parametrize(
+    "template", ["{}(迅捷速运城北分拨站)", "【每日鲜选】{}", "{} 云雀到家", "{} 顺达物流园发货", "{}顺达物流园发货"]
+)
 def test_words_on_every_row_change_no_entity_and_are_reported(sample, template):
     known = sample[sample.address.str.len() > 8]
     plain, labelled = run(known.address), run(known.address.map(template.format))
     assert groups(labelled) == groups(plain)
     assert plain.run["warnings"] == [] and len(labelled.run["warnings"]) == 1
     assert template.strip("{}()【】 ") in repr(labelled).partition("warning")[2]
+
+
+def test_words_that_are_too_few_to_find_tie_nothing():
+    addresses = [f"杭州市{name}路{number}号 顺达物流园发货" for number, name in enumerate(names(9, 3), 1)]
+    result = run(addresses, level="building")
+    assert result.run["warnings"] == [] and result.records.entity_id.is_unique
+
+
+def test_stalls_whose_digits_look_alike_stay_apart():
+    stalls = [
+        (floor, stall) for floor in (1, 2, 3) for stall in (*range(100, 120), *range(1010, 1020), *range(2110, 2120))
+    ]
+    result = run([f"义乌市稠州北路399号国际商贸城{floor}楼{stall}室" for floor, stall in stalls])
+    assert result.records.entity_id.is_unique
 
 
 def test_explain_and_link_leave_boilerplate_out_too():

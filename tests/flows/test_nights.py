@@ -151,3 +151,21 @@ def test_the_nightly_job_carries_ids_between_dated_folders(job, sample_path, tmp
     )
     assert sorted(path.name for path in tmp_path.iterdir() if path.is_dir()) == ["2026-01-02", "2026-01-04"]
     assert pd.read_parquet(tmp_path / "2026-01-04/changes").empty
+
+
+@pytest.mark.parametrize("id_column", [None, "id"])
+def test_ids_last_when_an_address_turns_from_vague_to_matched_and_back(tmp_path, id_column):
+    """A bare village is vague at door level only. A new parser can change a status in the same way."""
+    table = pd.DataFrame({"id": [1, 2, 3], "address": ["农安县烧锅镇革新村"] * 2 + [SHOP]})
+
+    def night(level):
+        result = dedupe(table, output=tmp_path, level=level, id_column=id_column)
+        return result.records.entity_id.tolist(), sorted(result.changes.change), result.aliases
+
+    first, _, _ = night("door")
+    second, changes, aliases = night("building")
+    assert second[0] == second[1] and changes == ["merged"]
+    assert {second[0], *aliases.entity_id} == set(first[:2])
+    third, changes, _ = night("door")
+    assert third[0] != third[1] and second[0] in third and "retired" not in changes
+    assert night("door")[:2] == (third, [])

@@ -95,7 +95,7 @@ def test_tensorrt_gets_every_shape_and_a_cache_for_each_model(tmp_path):
     runtime = Runtime("cuda", 512, gpu_memory_gib=2, tensorrt_cache=str(tmp_path))
     (_, tensorrt), (_, cuda) = providers(Model.load().graph, runtime)
     assert (tensorrt["trt_profile_max_shapes"], cuda["gpu_mem_limit"]) == (
-        f"tokens:512x128x8,agreement:512x11,evidence:512x{len(Model.load().manifest.evidence)}",
+        f"tokens:512x128x6,evidence:512x{len(Model.load().manifest.evidence)}",
         "2147483648",
     )
     assert tensorrt["trt_max_workspace_size"] == cuda["gpu_mem_limit"]

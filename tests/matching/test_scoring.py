@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from address_align import InputError, compare
-from address_align.matching.encoding import Encoded
 from address_align.matching.evidence import evidence_names
+from address_align.matching.marking import CHANNELS, Marked
 from address_align.matching.model import BUNDLED, Model
 from address_align.matching.predictor import Predictor
 from address_align.matching.session import Runtime
@@ -45,9 +45,16 @@ def test_a_score_depends_on_neither_side_nor_batch(cases):
     assert np.array_equal(whole, Predictor(model, Runtime(batch_size=1))(screened(cases.b[::-1], cases.a[::-1]))[::-1])
 
 
-def test_match_flags_mark_shared_runs_and_whole_numbers():
-    tokens = Encoded(screened(["翠柏路12号"], ["翠北路120号"]), Model.load().lexicon).tokens(np.array([0]))[0]
-    assert tokens[tokens[:, -1] == 1, 2].tolist() == [1, 0, 1, 0, 0, 1]
+def test_one_answer_serves_every_level(model, cases):
+    at_door, at_building = (Predictor(model)(model.screened(cases.a, cases.b, level)) for level in ("door", "building"))
+    assert np.array_equal(at_door, at_building)
+
+
+def test_what_differs_is_marked_and_numbers_differ_as_wholes(model):
+    tokens = Marked(screened(["翠柏路12号"], ["翠北路120号"]), model.lexicon).tokens(np.array([0]))[0]
+    in_gap = tokens[:, 1 + list(CHANNELS).index("gap")] > 0
+    marked = [character for character, flag in zip("翠柏路12号 翠北路120号", in_gap, strict=False) if flag]
+    assert "".join(marked) == "柏12北120"
 
 
 def test_a_model_reads_with_its_own_tagger_and_names_its_parser(model):

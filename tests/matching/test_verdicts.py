@@ -33,8 +33,9 @@ def test_other_places_are_not_the_same(a, b, level):
 
 
 @pytest.mark.parametrize("level", ["door", "building"])
-def test_the_kinds_that_users_report(root, level):
-    pairs = pd.read_csv(root / "tests/reported.tsv", sep="\t")
+@pytest.mark.parametrize("name", ["reported", "traps"])
+def test_the_kinds_that_users_report(root, name, level):
+    pairs = pd.read_csv(root / f"tests/{name}.tsv", sep="\t")
     said = [compare(a, b, level=level).relation == "same" for a, b in zip(pairs.a, pairs.b, strict=True)]
     assert pairs[said != (pairs[level] == "same")].a.tolist() == []
 

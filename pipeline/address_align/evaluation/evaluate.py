@@ -14,12 +14,12 @@ from address_align.evaluation.measures import Quality, cluster_quality, scorer_f
 from address_align.flows.sources import load_model, open_source
 from address_align.inputs.columns import AddressColumns, ColumnCheck
 from address_align.inputs.extras import ExtraColumns
-from address_align.inputs.labels import allowed_relations, read_labelled_pairs
+from address_align.inputs.labels import read_labelled_pairs
 from address_align.inputs.source import Source
 from address_align.location import Location
-from address_align.matching.decision import SAME, Scorer, mergeable
+from address_align.matching.decision import Scorer, mergeable
 from address_align.matching.extras import read_names
-from address_align.matching.model import RELATIONS
+from address_align.matching.levels import RELATIONS, SAME, allowed
 from address_align.matching.rows import decide_rows
 from address_align.matching.rules import RULE_NAMES, Rule
 from address_align.parsing.parser import BATCH_TEXTS
@@ -53,7 +53,7 @@ class _Run:
         self.addresses = columns.addresses(table)
         self.extras = extras.read(table)
         model = load_model(settings)
-        self.scorer = Scorer(model, settings.threshold)
+        self.scorer = Scorer(model, settings.level, settings.threshold)
         self.screen = model.screen(settings.level, settings.distance_tolerance)
         with tempfile.TemporaryDirectory() as scratch:
             mine: dict[str, Any] = {
@@ -125,7 +125,7 @@ def _against_pairs(source: Source, settings: Settings) -> Evaluation:
     score = decided.score.to_numpy()
     return Evaluation(
         quality={"pairwise": Quality.of(true, merged)},
-        scorer=scorer_figures(allowed_relations(labelled.label), score, decided.relation.to_numpy()),
+        scorer=scorer_figures(allowed(labelled.label, RELATIONS), score, decided.relation.to_numpy()),
         missed=int((true & ~merged).sum()),
         wrong=int((merged & ~true).sum()),
         errors=run.errors(decided[true != merged]),

@@ -82,7 +82,7 @@ def calibration_error(true: np.ndarray, score: np.ndarray) -> float:
 
 
 def scorer_figures(allowed: np.ndarray, score: np.ndarray, relation: np.ndarray) -> dict[str, float]:
-    """`allowed` is from `allowed_relations`. Macro-F1 needs labels that tell all three apart."""
+    """`allowed` has a one at each relation that a label allows. Macro-F1 needs labels that tell all three apart."""
     true = allowed[:, 0] > 0
     same = Quality.of(true, relation == 0)
     figures = {"precision": same.precision, "recall": same.recall, "F1": same.f1}

@@ -211,7 +211,7 @@ def _count_rows(
     if rows.columns.id is None:
         copies = job.run(partial(history.earlier_copies, batch=batch), stored, keys_of(job, (texts, "text_hash")))
         occurrences = job.run(history.counted_on, copies.by("text_hash"), occurrences)
-    marked = mark(job, rows, occurrences, texts, overrides, batch)
+    marked = mark(job, rows, occurrences, texts, overrides, batch=batch)
     tonight = keys_of(job, (view(history.row_identities, marked.rows), "key"))
     stored, counts = job.run(history.without_repeats, stored, tonight)
     return marked, stored, counts.totals()

@@ -51,7 +51,7 @@ def dedupe(job: Job, table: Given, rulings: pa.Table, previous: Previous | None,
     if table.extras.names:
         overrides = overrides_for_rows(job, overrides, raw_texts, texts)
     with job.stage("collapse", steps=4 if recalled else 3) as counts:
-        marked = mark(job, rows, occurrences, texts, overrides)
+        marked = mark(job, rows, occurrences, texts, overrides, recalled and recalled.ledger)
         places = places_of(job, marked.marks, recalled and recalled.ledger.marks)
         counts |= places.totals
 
@@ -59,7 +59,7 @@ def dedupe(job: Job, table: Given, rulings: pa.Table, previous: Previous | None,
     widespread = job.share(terms.collect())
     searchers = _searchers(places.leaders, recalled)
     candidates = find_pairs(job, searchers, texts, widespread)
-    earlier_scores = reusable(job, previous, "scores", MEMORY, score_key(job.model))
+    earlier_scores = reusable(job, previous, "scores", MEMORY, score_key(job.model, settings.level))
     scored, scores = score_pairs(job, candidates, earlier_scores)
     entities, refused = entities_of(job, places, texts, widespread, scored, overrides)
 
@@ -81,7 +81,7 @@ def dedupe(job: Job, table: Given, rulings: pa.Table, previous: Previous | None,
         stored |= {"scores": scores, "terms": terms, "index": index_of(job, searchers, texts)}
         keys = {
             "texts": parse_key(parser, settings.level),
-            "scores": score_key(job.model),
+            "scores": score_key(job.model, settings.level),
             "index": index_key(job.model, settings),
         }
         state = State(

@@ -9,9 +9,9 @@ from address_align.matching.model import Model
 from address_align.matching.session import Runtime, open_session
 from address_align.settings import Settings
 
-# CUDA kernels count a tensor's elements in 32 bits. A pair has up to 128 tokens, and a token has up to 512 elements
-# in a `characters` model, and 4,096 in a large BERT.
-_MOST_PAIRS_ON_A_GPU = {"characters": 30_000, "transformers": 4_000}
+# CUDA kernels count a tensor's elements in 32 bits. A pair has up to 128 tokens, and a token has up to 192 elements
+# in a `levels` model, 512 in a `characters` model, and 4,096 in a large BERT.
+_MOST_PAIRS_ON_A_GPU = {"levels": 65_536, "characters": 30_000, "transformers": 4_000}
 _ANY_LENGTHS = 1_000
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from address_align.flows.earlier import Ledger
 from address_align.flows.identifying import Entities
 from address_align.flows.job import Counts, Job
 from address_align.flows.reading import Rows
@@ -21,6 +22,7 @@ from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.collapse import collapse, one_place_for_each_leader
 from address_align.stages.components import connected
 from address_align.stages.history import as_links
+from address_align.stages.ids.ledger import ADDRESSES, KNOWN_MARKS
 from address_align.stages.ids.recall import recall_marks
 from address_align.stages.marks import mark_rows, texts_in_chunks
 
@@ -40,9 +42,18 @@ class Places(NamedTuple):
     totals: dict[str, int]
 
 
-def mark(job: Job, rows: Rows, occurrences: Table, texts: Table, overrides: Overrides, batch: int = 0) -> Marked:
+def mark(
+    job: Job,
+    rows: Rows,
+    occurrences: Table,
+    texts: Table,
+    overrides: Overrides,
+    ledger: Ledger | None = None,
+    batch: int = 0,
+) -> Marked:
+    known = (ledger.addresses, ledger.marks) if ledger else (Shared.empty(ADDRESSES), Shared.empty(KNOWN_MARKS))
     stage = partial(mark_rows, overrides=overrides, merge_vague=job.settings.merge_equal_vague, batch=batch)
-    return Marked(*job.run(stage, rows.by_chunk(view(texts_in_chunks, occurrences, texts)), rows.hashes))
+    return Marked(*job.run(stage, rows.by_chunk(view(texts_in_chunks, occurrences, texts, *known)), rows.hashes))
 
 
 def places_of(job: Job, marks: Table, known_marks: Input | None) -> Places:

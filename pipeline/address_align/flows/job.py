@@ -106,7 +106,7 @@ class Job:
 
     def scorer(self, for_few_pairs: bool = False) -> Tool:
         runtime = runtime_on(self.devices.scoring, self.settings, self.model)
-        make = partial(Scorer, self.model, self.settings.threshold, runtime)
+        make = partial(Scorer, self.model, self.settings.level, self.settings.threshold, runtime)
         on_gpu = self._on_gpu(self.devices.scoring, partial(Network, self.model.graph, runtime))
         return Tool("scorer", make, in_actors=not for_few_pairs, on_gpu=on_gpu)
 

@@ -79,7 +79,7 @@ class Register:
     @cached_property
     def _judge(self) -> Judge:
         screen = self.model.screen(self.settings.level, self.settings.distance_tolerance)
-        return Judge(screen, Scorer(self.model, self.settings.threshold), self._terms)
+        return Judge(screen, Scorer(self.model, self.settings.level, self.settings.threshold), self._terms)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

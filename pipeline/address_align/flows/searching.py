@@ -6,6 +6,7 @@ from address_align.fingerprints import code_fingerprint, fingerprint
 from address_align.flows.job import Job
 from address_align.flows.tables import Shared, Table, view
 from address_align.matching.model import Model
+from address_align.parsing.schema import MatchLevel
 from address_align.stages.block import block
 from address_align.stages.blocking.candidates import Search
 from address_align.stages.route import count_homes, crowded_homes, route, shard_filter, shards_of_strays
@@ -48,6 +49,6 @@ def score_pairs(job: Job, candidates: Table, earlier_scores: Table | Shared) -> 
     return scored, scores
 
 
-def score_key(model: Model) -> str:
+def score_key(model: Model, level: MatchLevel) -> str:
     """Scores can be reused while this stays the same."""
-    return fingerprint(code_fingerprint(), model.fingerprint)
+    return fingerprint(code_fingerprint(), model.fingerprint, level)

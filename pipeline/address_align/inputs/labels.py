@@ -1,6 +1,5 @@
 """Reading a user's labelled pairs."""
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,7 +7,6 @@ import pyarrow.compute as pc
 from address_align.errors import InputError
 from address_align.inputs.columns import ColumnCheck, as_text, plain_name
 from address_align.inputs.source import Source
-from address_align.matching.model import RELATIONS
 from address_align.settings import Settings
 
 MOST_RULINGS = 1_000_000
@@ -25,11 +23,6 @@ _LABELS = {spelling: label for label, spellings in _SPELLINGS.items() for spelli
 
 def label_of(value: object) -> str | None:
     return None if value is None else _LABELS.get(str(value).strip().lower().replace(" ", "_"))
-
-
-def allowed_relations(labels: "pd.Series[str]") -> np.ndarray:
-    """For each label, such as `same` or `related|different`, a one at each relation that it allows."""
-    return np.stack([labels.str.contains(relation) for relation in RELATIONS], axis=1).astype(np.float32)
 
 
 def _read_pairs(source: Source, settings: Settings) -> pa.Table:

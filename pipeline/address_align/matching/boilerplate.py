@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from address_align.parsing.kinds import Kind
+from address_align.parsing.kinds import CODES, NAMES, Kind
 from address_align.parsing.names import distinctive, is_filler, without_punctuation
 from address_align.parsing.parser import Parser
+from address_align.parsing.spans import Spans
 from address_align.parsing.words import HAN
 from address_align.strings import EMPTY, is_given, joined
 
@@ -24,10 +25,10 @@ _FEWEST_STREETS = 10
 _GATES = 4
 _BRACKETED = re.compile(r"\([^()]{2,30}\)")
 _CHINESE = re.compile(f"[{HAN}]")
-_ADDRESS_KINDS = (
-    Kind.DIVISION, Kind.TOWNSHIP, Kind.AREA, Kind.VILLAGE, Kind.ROAD, Kind.NUMBER, Kind.BUILDING, Kind.UNIT,
-    Kind.FLOOR, Kind.ROOM, Kind.PHASE, Kind.BEARING, Kind.LANDMARK,
-)  # fmt: skip
+_FIELD = re.compile(r"[^ ,;:/|()-]{3,30}")
+_DIVISIONS = (Kind.DIVISION, Kind.TOWNSHIP)
+_NUMBERED = (*CODES, Kind.PHASE, Kind.BEARING, Kind.LANDMARK)
+_LOCALITIES = (Kind.AREA, Kind.VILLAGE, Kind.ROAD)
 
 
 class Boilerplate(NamedTuple):
@@ -62,17 +63,38 @@ def _frequent_runs(texts: list[str], least: float) -> list[str]:
     ]
 
 
+def _frequent(pattern: re.Pattern[str], texts: list[str], least_share: float) -> list[str]:
+    counts = Counter(found for text in texts for found in set(pattern.findall(text)))
+    return [found for found, count in counts.items() if count >= max(_FEWEST_ROWS, least_share * len(texts))]
+
+
+def _kept(spans: Spans, kept: np.ndarray) -> list[str]:
+    """Each text, with a line break in place of every other span."""
+    return spans.joined(np.ones(len(kept), bool), EMPTY, pc.if_else(kept, spans.text, "\n")).to_pylist()
+
+
 def _candidates(texts: list[str], parser: Parser) -> list[str]:
-    """Frequent text in brackets, and then frequent text that is no division, street or door. The longest first."""
-    brackets = Counter(found for text in texts for found in set(_BRACKETED.findall(text)))
-    least = max(_FEWEST_ROWS, _LEAST_SHARE_IN_BRACKETS * len(texts))
-    bracketed = [text for text, count in brackets.items() if count >= least and _may_be_label(text, parser)]
+    """Frequent text that may be no part of an address. The longest first.
+
+    Inside an address, only a name may be that. Before its divisions and after its house number, anything may: the
+    tagger takes a depot's name for an area, and 3号仓 for a building.
+    """
     spans = parser.tagged(texts)
-    names = pc.if_else(spans.are(*_ADDRESS_KINDS), "\n", spans.text)
-    rest = spans.joined(np.ones(len(names), bool), EMPTY, names).to_pylist()
-    runs = _frequent_runs(rest, max(_FEWEST_ROWS, _LEAST_SHARE * len(texts)))
-    runs = [run.strip() for run in runs if not any(run in text or text in run for text in bracketed)]
-    return sorted({*bracketed, *filter(_is_a_name, runs)}, key=lambda text: (-len(text), text))
+    has_divisions = spans.rows_with(spans.are(*_DIVISIONS))[spans.row]
+    is_before = has_divisions & ~spans.are(*_DIVISIONS) & ~spans.anywhere_after(spans.are(*_DIVISIONS))
+    is_outside = is_before | spans.anywhere_after(spans.are(*CODES))
+
+    bracketed = _frequent(_BRACKETED, texts, _LEAST_SHARE_IN_BRACKETS)
+    fields = _frequent(_FIELD, texts, _LEAST_SHARE)
+    fields = [field for field in fields if not any(field in text for text in bracketed)]
+    outside = _kept(spans, is_outside)
+    fields = [field for field in fields if sum(field[-_SHORTEST:] in text for text in outside) >= _FEWEST_ROWS]
+    whole = [text for text in bracketed + fields if _may_be_label(text, parser)]
+
+    may_be_foreign = ~spans.are(*_DIVISIONS, *_NUMBERED) & (is_outside | ~spans.are(*_LOCALITIES))
+    runs = _frequent_runs(_kept(spans, may_be_foreign), max(_FEWEST_ROWS, _LEAST_SHARE * len(texts)))
+    runs = [run.strip() for run in runs if not any(run.strip() in text or text in run for text in whole)]
+    return sorted({*whole, *filter(_is_a_name, runs)}, key=lambda text: (-len(text), text))
 
 
 def _is_a_name(text: str) -> bool:
@@ -80,10 +102,11 @@ def _is_a_name(text: str) -> bool:
     return bool(_CHINESE.search(words)) and len(distinctive(words)) > 1 and not is_filler(words)
 
 
-def _may_be_label(bracketed: str, parser: Parser) -> bool:
-    """Not (上海), (二期) or (3层), which are parts of an address."""
-    kinds = parser([bracketed]).spans
-    return _is_a_name(bracketed) and (len(bracketed) > 6 or bool(kinds.are(Kind.PLACE, Kind.TENANT).any()))
+def _may_be_label(text: str, parser: Parser) -> bool:
+    """Not (上海), (二期) or 3号楼1单元, which are parts of an address."""
+    spans = parser([text]).spans
+    is_long_remark = text.startswith("(") and len(text) > 6
+    return _is_a_name(text) and (is_long_remark or bool(spans.are(*NAMES, Kind.AREA).any()))
 
 
 def _is_on_many_streets(texts: list[str], parser: Parser) -> bool:

@@ -5,14 +5,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from address_align.arrays import find
-from address_align.matching.model import RELATIONS, Model
+from address_align.matching.levels import DIFFERENT, RELATED, RELATIONS, SAME, as_relations
+from address_align.matching.model import Model
 from address_align.matching.predictor import Predictor
 from address_align.matching.rules import Rule, forbids_same, says_same
 from address_align.matching.screen import MODEL_INPUTS
 from address_align.matching.session import ONE_CORE, Runtime
 from address_align.onnx_runtime import RunBatches
+from address_align.parsing.schema import MatchLevel
 
-SAME, RELATED, DIFFERENT = range(3)
 MEMORY = pa.schema([("input_hash", pa.int64()), *((name, pa.float64()) for name in RELATIONS)])
 _FAR_APART = (Rule.OTHER_CITY, Rule.OTHER_COUNTY, Rule.OTHER_SCOPE)
 # These rules rest on the reading of names, and people often overrule them. Their pairs are never merged, but keep a
@@ -39,17 +40,26 @@ class Scorer:
     """Adds `score` and `relation` to screened pairs. Where a rule forbids `same`, the model picks another."""
 
     def __init__(
-        self, model: Model, threshold: float, runtime: Runtime = ONE_CORE, run_batches: RunBatches | None = None
+        self,
+        model: Model,
+        level: MatchLevel,
+        threshold: float,
+        runtime: Runtime = ONE_CORE,
+        run_batches: RunBatches | None = None,
     ) -> None:
         self.model = model
+        self.level = level
         self.threshold = threshold
         self.predict = Predictor(model, runtime, run_batches)
+
+    def _ask(self, pairs: pa.Table) -> np.ndarray:
+        return as_relations(self.predict(pairs), self.level).round(4)
 
     def __call__(self, pairs: pa.Table) -> pa.Table:
         probabilities = np.zeros((len(pairs), len(RELATIONS)))
         asked = needs_model(pairs)
         if asked.any():
-            probabilities[asked] = self.predict(pairs if asked.all() else pairs.filter(asked)).round(4)
+            probabilities[asked] = self._ask(pairs if asked.all() else pairs.filter(asked))
         return self._decide(pairs, asked, probabilities)
 
     def with_memory(self, pairs: pa.Table, memory: pa.Table) -> tuple[pa.Table, pa.Table]:
@@ -63,7 +73,7 @@ class Scorer:
         answers = np.zeros((len(hashes), len(RELATIONS)))
         answers[at >= 0] = np.stack([memory[name].to_numpy()[at[at >= 0]] for name in RELATIONS], axis=1)
         if (at < 0).any():
-            answers[at < 0] = self.predict(pairs.take(np.flatnonzero(asked)[first[at < 0]])).round(4)
+            answers[at < 0] = self._ask(pairs.take(np.flatnonzero(asked)[first[at < 0]]))
         probabilities, by_model = np.zeros((len(pairs), len(RELATIONS))), asked.copy()
         probabilities[asked], by_model[asked] = answers[index], at[index] < 0
         decided = self._decide(pairs.drop_columns("input_hash"), asked, probabilities)

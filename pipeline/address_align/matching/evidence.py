@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 from rapidfuzz.distance import LCSseq, Postfix, Prefix
 
+from address_align.matching.codes import may_run_together
 from address_align.matching.pairs import Pairs, State, Traits
 from address_align.matching.places import parse_places
 from address_align.matching.term_counts import COMMON, STEPS
@@ -13,15 +14,17 @@ from address_align.parsing.parser import Parser
 from address_align.parsing.schema import GRANULARITIES
 
 FULL = 100  # Each piece of evidence is a whole number from 0 to this.
-# The parts whose State the cross-encoder reads. Every model folder depends on this order.
+# The parts whose State a `characters` model reads. Its folder depends on this order.
 ENCODER_PARTS = (
     "city", "county", "township", "village", "road", "number", "phase", "building", "name", "tenant", "name_numbers",
 )  # fmt: skip
 SHOWN_PARTS = ("city", "county", "township", "village", "road", "number", "name", "phase", "building", "door", "tenant")
 _PLAIN_PARTS = (
     "area_key", "road_type", "road_section", "crossing_key", "bearing_key", "unit_key", "floor_key", "room_key",
-    "codes", "joined_codes", "all_codes", "place_key", "name_key", "name_as_written", "last_name", "landmark",
+    "place_key", "name_key", "name_as_written", "last_name", "landmark",
 )  # fmt: skip
+_DOOR_PARTS = ("county_key", "building_key", "written_floor", "door_codes", "remainder")
+_PARTS_BY_LEVEL = ("building", "door")  # Their States depend on the run's level.
 _FLAGS = ("is_district", "is_outlying", "is_rural", "is_village", "is_chain", "named_after_number", "numbered_off_road")
 _ALIKE = (
     "township_key", "village_key", "area_key", "road_key", "number_key", "place_key", "tenant_key", "name_key",
@@ -98,24 +101,47 @@ def _differ_in_a_numeral(a: str, b: str) -> bool:
     return _NUMERAL.sub("", a) == _NUMERAL.sub("", b)
 
 
-def _finest_parts(pairs: Pairs) -> dict[str, np.ndarray]:
-    """What the finer of the two addresses ends in, and what the other does."""
-    finer, coarser = np.sort(pairs.sides("granularity"), axis=0)
-    found = {}
-    for index, name in enumerate(GRANULARITIES[: GRANULARITIES.index("area")]):
-        found[f"finer.{name}"] = (finer == index) & (finer != coarser)
-        found[f"coarser.{name}"] = (coarser == index) & (finer != coarser)
-        found[f"both.{name}"] = (finer == index) & (finer == coarser)
-    return found
-
-
-def _measures(pairs: Pairs, states: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Each from 0 to about 1."""
-    states = states | {name: pairs.state(name) for name in _PLAIN_PARTS}
+def _as_flags(states: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     all_states = np.array(list(states.values()))
     found: dict[str, np.ndarray] = {}
     for state, word in _VERDICTS.items():
         found |= {f"{part}.{word}": row for part, row in zip(states, all_states == state.value, strict=True)}
+    return found
+
+
+def _at_the_level(pairs: Pairs, states: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """What a `characters` model reads instead of the doors themselves. It depends on the run's level."""
+    codes = {name: pairs.state(name) for name in ("codes", "joined_codes", "all_codes")}
+    found = _as_flags({part: states[part] for part in _PARTS_BY_LEVEL} | codes)
+    finer, coarser = np.sort(pairs.sides("granularity"), axis=0)
+    for index, name in enumerate(GRANULARITIES[: GRANULARITIES.index("area")]):
+        found[f"finer.{name}"] = (finer == index) & (finer != coarser)
+        found[f"coarser.{name}"] = (coarser == index) & (finer != coarser)
+        found[f"both.{name}"] = (finer == index) & (finer == coarser)
+    return found | {
+        "level_is_door": np.full(len(pairs), pairs.level == "door"),
+        "same_identity": pairs.equal("identity"),
+    }
+
+
+def _of_whole_addresses(pairs: Pairs) -> dict[str, np.ndarray]:
+    found = _as_flags({name: pairs.state(name) for name in _DOOR_PARTS})
+    for name in ("whole_text", "county_key", "building_key", "room_key", "door_codes"):
+        found |= _likeness(pairs, name)
+    return found | {
+        "whole_text.same_end": pairs.measure(Postfix.similarity, *pairs.sides("whole_text")) / _LONG,
+        "door_codes.may_run_together": pairs.where_unequal("door_codes", may_run_together),
+        "county_is_unknown": np.mean(
+            np.greater(pairs.sides("county_key"), 0) & np.equal(pairs.sides("county_code"), 0), 0
+        ),
+        "zones_conflict": pairs.zones_conflict,
+        "is_beside": np.mean(pairs.sides("is_beside"), axis=0),
+    }
+
+
+def _at_any_level(pairs: Pairs, states: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    states = {part: state for part, state in states.items() if part not in _PARTS_BY_LEVEL}
+    found = _as_flags(states | {name: pairs.state(name) for name in _PLAIN_PARTS})
     shares_of_sides = np.mean([pairs.sides(name) for name in _FLAGS], axis=1)
     found |= dict(zip(_FLAGS, shares_of_sides, strict=True))
     for name in _ALIKE:
@@ -125,17 +151,14 @@ def _measures(pairs: Pairs, states: dict[str, np.ndarray]) -> dict[str, np.ndarr
     for name in ("last_name", "name_key", "road_key", "text"):
         found[f"{name}.same_start"] = pairs.measure(Prefix.similarity, *pairs.sides(name)) / _LONG
         found[f"{name}.same_end"] = pairs.measure(Postfix.similarity, *pairs.sides(name)) / _LONG
-    found |= _finest_parts(pairs)
     return found | {
         "road.differs_in_a_side": pairs.where_unequal("road", _differ_in_a_side),
         "road.differs_in_a_numeral": pairs.where_unequal("road", _differ_in_a_numeral),
         "name.differs_in_a_side": pairs.where_unequal("name_as_written", _differ_in_a_side),
         "village.differs_in_a_side": pairs.where_unequal("village", _differ_in_a_side),
-        "level_is_door": np.full(len(pairs), pairs.level == "door"),
         "counties_are_kin": pairs.counties_are_kin,
         "same_road": pairs.same_road,
         "same_house": pairs.same_house,
-        "same_identity": pairs.equal("identity"),
         "same_door_codes": pairs.agree("door_codes"),
         "door_codes.length": pairs.lengths("door_codes").min(0) / _LONG,
         "number_and_name": _has_both(pairs, "number_key", "name_key"),
@@ -147,16 +170,21 @@ def _measures(pairs: Pairs, states: dict[str, np.ndarray]) -> dict[str, np.ndarr
     }
 
 
+def _measures(pairs: Pairs, states: dict[str, np.ndarray], reads_whole: bool) -> dict[str, np.ndarray]:
+    """Each from 0 to about 1."""
+    return _at_any_level(pairs, states) | (_of_whole_addresses(pairs) if reads_whole else _at_the_level(pairs, states))
+
+
 def evidence_names(parser: Parser) -> tuple[str, ...]:
-    """All that this release can tell a model."""
+    """All that this release tells a new model."""
     none = np.zeros(0, np.int64)
     pairs = Pairs(Traits(parse_places([""], parser, "door"), "door"), none, none)
-    return tuple(_measures(pairs, part_states(pairs)))
+    return tuple(_measures(pairs, part_states(pairs), reads_whole=True))
 
 
-def evidence(pairs: Pairs, states: dict[str, np.ndarray], names: tuple[str, ...]) -> np.ndarray:
+def evidence(pairs: Pairs, states: dict[str, np.ndarray], names: tuple[str, ...], reads_whole: bool) -> np.ndarray:
     """A row for each pair. Model folders list the names that they read, so a name keeps its meaning for good."""
-    found = _measures(pairs, states)
+    found = _measures(pairs, states, reads_whole)
     values = np.array([found[name] for name in names], np.float32).T
     return np.rint(np.minimum(values, 1) * FULL).astype(np.uint8, order="C")
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from address_align.parsing import names, numbers
 from address_align.parsing.gazetteer import history
-from address_align.parsing.kinds import NAMES, Kind
+from address_align.parsing.kinds import INDOORS, NAMES, Kind
 from address_align.parsing.sounds import by_sound
 from address_align.parsing.spans import Spans
 from address_align.parsing.words import any_of, table
@@ -130,10 +130,12 @@ def region_keys(parts: pa.Table) -> Keys:
     return {
         "is_district": is_district & ~np.array([code in _COUNTIES_IN_ALL_BUT_NAME for code in codes], bool)[index],
         "is_outlying": np.array([history(code).outlying for code in codes], bool)[index],
+        "county_key": map_distinct(_stems, parts["county"]),
         "township_key": map_distinct(_stems, parts["township"]),
         "village_key": map_distinct(_stems, parts["village"]),
         "area_key": map_distinct(_area, parts["area"]),
         "is_rural": holds_for(lambda township: township.endswith(_RURAL_TITLES), parts["township"]),
+        "township_has_title": holds_for(lambda township: names.stem(township) != township, parts["township"]),
         "is_village": holds_for(lambda name: name and "社区" not in name and "居委" not in name, parts["village"]),
     }
 
@@ -141,12 +143,15 @@ def region_keys(parts: pa.Table) -> Keys:
 def street_keys(parts: pa.Table, spans: Spans) -> Keys:
     keys = map_to_columns(_road, parts["road"], _Road)
     bearings = spans.joined(spans.are(Kind.BEARING))
-    sites = spans.joined(spans.are(Kind.PHASE, Kind.PLACE, Kind.ROAD, Kind.VILLAGE))
+    # The 1区 of 12号楼1区 is a part of the building, and not of its site.
+    indoors = spans.are(Kind.PHASE) & spans.come_after(*INDOORS)
+    sites = spans.joined(spans.are(Kind.PHASE, Kind.PLACE, Kind.ROAD, Kind.VILLAGE) & ~indoors)
     return keys | {
         "road_section": joined(keys["road_section"], map_distinct(_section, bearings)),
         "crossing_key": map_distinct(_first_road, parts["crossing"]),
         "bearing_key": map_distinct(_bearing, bearings),
         "zones": map_distinct(_zones, only_where(matches(sites, _MAY_HAVE_ZONE), sites)),
+        "indoor_zones": spans.joined(indoors),
     }
 
 

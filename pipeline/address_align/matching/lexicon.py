@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from address_align.arrays import code_points
-from address_align.matching.places import MAX_MODEL_TEXT
+from address_align.matching.model_texts import MAX_MODEL_TEXT
+from address_align.matching.tokens import without_values
 
 GRADES = 12
 _SLOTS = 1_048_573
@@ -20,14 +21,14 @@ def _slots(points: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Lexicon:
-    characters: str
+    characters: str  # the commonest first
     grades: bytes  # for each hashed bigram, from 0 (all but unseen) upward in doublings
 
     @classmethod
     def of(cls, texts: pa.Array, characters: int) -> "Lexicon":
-        points = np.minimum(code_points(texts, MAX_MODEL_TEXT), 0xFFFF)
+        points = without_values(np.minimum(code_points(texts, MAX_MODEL_TEXT), 0xFFFF))
         counts = np.bincount(points[points > 0])
-        commonest = np.sort(np.argsort(-counts, kind="stable")[: min(characters, (counts > 0).sum())])
+        commonest = np.argsort(-counts, kind="stable")[: min(characters, (counts > 0).sum())]
         bigrams = np.bincount(_slots(points)[points[:, 1:] > 0], minlength=_SLOTS)
         per_100_000 = bigrams * 100_000 / max(len(points), 100_000)
         grades = np.minimum(np.log2(per_100_000 + 1), GRADES - 1).astype(np.uint8)

@@ -21,19 +21,21 @@ from address_align.parsing.synonyms import NO_SYNONYMS, Synonyms
 from address_align.settings import DISTANCE_TOLERANCE
 
 BUNDLED = Path(__file__).parent / "bundled"
-FORMAT_VERSION = 2
-RELATIONS = ("same", "related", "different")
+FORMAT_VERSION = 3
 GRAPHS = {"fp32": "model.onnx", "fp16": "model.fp16.onnx", "int8": "model.int8.onnx"}
 WEIGHTS = "weights.safetensors"
 TAGGER = "tagger.onnx"
-_VOCABULARIES = {"characters": "bigrams.zlib", "transformers": "tokenizer.json"}
+_VOCABULARIES = {"levels": "bigrams.zlib", "characters": "bigrams.zlib", "transformers": "tokenizer.json"}
 
 
 class Manifest(BaseModel):
-    """model.json. A `characters` model comes from `align train`, and a `transformers` one from `align export`."""
+    """model.json. A `levels` model comes from `align train`, and a `transformers` one from `align export`.
+
+    In formats 1 and 2, `align train` made `characters` models. Those read an address only down to its building.
+    """
 
     format_version: int = FORMAT_VERSION
-    kind: Literal["characters", "transformers"]
+    kind: Literal["levels", "characters", "transformers"]
     parser_version: int = 1  # Format 1 does not name it.
     checksums: dict[str, str] = {}
     characters: str = ""
@@ -110,7 +112,7 @@ class Model:
         return Parser(self.tagger, synonyms=self.synonyms)
 
     def screen(self, level: MatchLevel, tolerance: float = DISTANCE_TOLERANCE) -> Screen:
-        return Screen(level, self.manifest.evidence, tolerance)
+        return Screen(level, self.manifest.evidence, tolerance, reads_whole=self.manifest.kind == "levels")
 
     def screened(self, a: Iterable[str | None], b: Iterable[str | None], level: MatchLevel) -> pa.Table:
         """Pairs of addresses as typed, ready for this model's Scorer."""
@@ -125,10 +127,10 @@ class Model:
         return _checksum(self.graph + self.vocabulary + self.tagger + self.manifest.characters.encode())[:16]
 
     def trainable_weights(self) -> bytes:
-        if self.manifest.kind != "characters":
+        if self.manifest.kind == "transformers":
             raise InputError(f"{self.folder} is an exported model, which cannot be fine-tuned. Pass it as --teacher.")
         return _read(self.folder, self.manifest, WEIGHTS)
 
 
 def write_lexicon(folder: Path, lexicon: Lexicon) -> None:
-    (folder / _VOCABULARIES["characters"]).write_bytes(zlib.compress(lexicon.grades, 9))
+    (folder / _VOCABULARIES["levels"]).write_bytes(zlib.compress(lexicon.grades, 9))

@@ -1,7 +1,6 @@
 """Parsed addresses as an Arrow table, with everything that later stages compare."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -10,63 +9,42 @@ import pyarrow.compute as pc
 from address_align.arrays import digests
 from address_align.matching.codes import code_keys
 from address_align.matching.keys import name_keys, region_keys, street_keys
-from address_align.parsing.kinds import DOORS, Kind
-from address_align.parsing.names import stem
+from address_align.matching.model_texts import texts_down_to_building, whole_texts
+from address_align.parsing.kinds import DOORS, SITES, Kind
+from address_align.parsing.numbers import NUMERALS, counted_in_digits
 from address_align.parsing.parser import Parser
+from address_align.parsing.parts import site_columns
 from address_align.parsing.schema import GRANULARITIES, PARTS, MatchLevel
 from address_align.parsing.spans import Spans
-from address_align.parsing.standard import with_suffixes
-from address_align.strings import EMPTY, NEWLINE, is_given, join_by_row, joined, map_distinct, only_where
+from address_align.strings import EMPTY, NEWLINE, is_given, joined, only_where
 
-MAX_MODEL_TEXT = 56
-# The letter that a model is given for each kind. Every model folder depends on these, so they never change.
-MODEL_LETTERS = {
-    Kind.AREA: "a", Kind.VILLAGE: "v", Kind.ROAD: "r", Kind.NUMBER: "n", Kind.PLACE: "p", Kind.PHASE: "h",
-    Kind.BUILDING: "b", Kind.TENANT: "s", Kind.BEARING: "d",
-}  # fmt: skip
-_COUNTY, _TOWNSHIP, _TENANT_IN_ROOM = pa.scalar("c"), pa.scalar("t"), pa.scalar("m")
-_LETTER_OF_KIND = pa.array([MODEL_LETTERS.get(kind, "") for kind in Kind])
 _DOOR_PARTS = ("unit", "floor", "room")
 _DOOR_PENALTY = 50
 
-MODEL_COLUMNS = ("text", "kinds")
 TEXT_KEYS = (
     "cities", "township_key", "village_key", "area_key", "road_key", "road_type", "road_section", "crossing_key",
     "bearing_key", "zones", "number_key", "building_key", "unit_key", "floor_key", "room_key", "codes", "joined_codes",
     "all_codes", "door_codes", "place_key", "tenant_key", "name_key", "name_as_written", "last_name", "name_numbers",
-    "landmark", "codes_without_unit", "village", "road", "bearing", "text",
+    "landmark", "fewest_codes", "village", "road", "bearing", "text", "whole_text", "county_key", "remainder",
+    "written_floor", "indoor_zones",
 )  # fmt: skip
 OTHER_KEYS = (
     "key", "identity", "status", "province_code", "county_code", "is_district", "is_outlying", "is_rural", "is_village",
-    "is_chain", "named_after_number", "has_door", "numbered_off_road", "is_beside", "granularity",
+    "is_chain", "named_after_number", "has_door", "numbered_off_road", "is_beside", "granularity", "township_has_title",
 )  # fmt: skip
 # All that rules and a model read of an address.
-COMPARED = ("address", "kinds", *TEXT_KEYS, *OTHER_KEYS)
+COMPARED = ("address", "kinds", "whole_kinds", *TEXT_KEYS, *OTHER_KEYS)
 
 
-@lru_cache(maxsize=1 << 13)
-def _short_county(county: str) -> str:
-    return stem(county)[:4]
+def _remainders_that_count(spans: Spans, remainders: Spans, level: MatchLevel) -> pa.Array:
+    """The 商铺 of 301号商铺 says nothing of the building."""
+    if level == "door":
+        return remainders.joined(remainders.are(Kind.REMAINDER))
+    both = spans.plus(remainders)
+    return both.joined(both.are(Kind.REMAINDER) & ~both.anywhere_after(both.are(*DOORS)))
 
 
-def _model_input(parts: pa.Table, spans: Spans) -> dict[str, pa.Array]:
-    """The address from its county down to its building, and a letter for each character's kind."""
-    in_room = spans.are(Kind.TENANT) & spans.rows_with(spans.are(*DOORS))[spans.row]
-    read = spans.are(*MODEL_LETTERS)
-    spans, in_room = spans.filter(read), in_room[read]
-    words = with_suffixes(spans)
-    letters = pc.if_else(pa.array(in_room), _TENANT_IN_ROOM, _LETTER_OF_KIND.take(spans.kind))
-    county, township = map_distinct(_short_county, parts["county"]), parts["township"]
-    text = joined(county, township, join_by_row(words, spans.row, spans.count, EMPTY))
-    kinds = joined(
-        pc.binary_repeat(_COUNTY, pc.utf8_length(county)),
-        pc.binary_repeat(_TOWNSHIP, pc.utf8_length(township)),
-        join_by_row(pc.binary_repeat(letters, pc.utf8_length(words)), spans.row, spans.count, EMPTY),
-    )
-    return {name: pc.utf8_slice_codeunits(own, -MAX_MODEL_TEXT) for name, own in (("text", text), ("kinds", kinds))}
-
-
-def _identity(columns: dict[str, pa.Array], level: MatchLevel) -> pa.Array:
+def _identity(columns: dict[str, pa.Array], remainders: pa.Array, level: MatchLevel) -> pa.Array:
     """All that an address says below its township, in one text."""
     # A crossing is one place whichever road is named first.
     swap = pc.and_(pc.greater(columns["road"], columns["crossing"]), pc.equal(columns["number"], EMPTY))
@@ -75,7 +53,7 @@ def _identity(columns: dict[str, pa.Array], level: MatchLevel) -> pa.Array:
     door = joined(columns["unit"], columns["floor_key"], columns["room"], separator=NEWLINE)
     if level == "building":  # A room tells tenants apart, so it stays with one.
         door = only_where(is_given(columns["tenant"]), door)
-    return joined(*roads, *(columns[name] for name in names), door, separator=NEWLINE)
+    return joined(*roads, *(columns[name] for name in names), door, remainders, separator=NEWLINE)
 
 
 def _detail(columns: dict[str, pa.Array], level: MatchLevel) -> np.ndarray:
@@ -88,12 +66,16 @@ def _detail(columns: dict[str, pa.Array], level: MatchLevel) -> np.ndarray:
 
 def parse_places(texts: Iterable[str | None], parser: Parser, level: MatchLevel) -> pa.Table:
     """A row for each text. Addresses with one `key` differ in nothing that counts at this level."""
-    parts, spans = parser(texts, level)
-    columns = dict(zip(parts.column_names, parts.columns, strict=True))
-    columns |= region_keys(parts) | street_keys(parts, spans) | name_keys(spans)
-    columns |= code_keys(spans, level) | _model_input(parts, spans)
+    parts, written, remainders = parser(texts, level)
+    shown = dict(zip(parts.column_names, parts.columns, strict=True))
+    # Results show 东四十条 as it is written, but it is compared as 东40条.
+    spans = written.rewritten(written.matching(written.are(*SITES), f"[{NUMERALS}]|期"), counted_in_digits)
+    compared = pa.table(shown | site_columns(spans, parts["unplaced"]))
+    keys = region_keys(compared) | street_keys(compared, spans) | name_keys(spans) | code_keys(spans, level)
+    columns = shown | keys | texts_down_to_building(parts, spans) | whole_texts(parts, written, remainders)
 
-    identity = _identity(columns, level)
+    in_digits = {name: compared[name] for name in ("area", "village", "road", "crossing")}
+    identity = _identity(columns | in_digits, _remainders_that_count(spans, remainders, level), level)
     divisions = [columns[name] for name in ("cities", "division_code", "county", "township_key")]
     says_nothing = pa.array(parts["granularity"].to_numpy() == GRANULARITIES.index("none"))
     columns["key"] = digests(

@@ -8,10 +8,13 @@ import pyarrow as pa
 
 from address_align.arrays import mix
 from address_align.errors import AlignError
-from address_align.matching.encoding import Encoded, batches_by_length
+from address_align.matching.encoding import Encoded
+from address_align.matching.levels import FINEST, RELATIONS
+from address_align.matching.marking import Marked
 from address_align.matching.model import Model
 from address_align.matching.screen import evidence_hashes
 from address_align.matching.session import ONE_CORE, Runtime, open_session
+from address_align.matching.tokens import batches_by_length
 from address_align.matching.wordpieces import Tokenised
 from address_align.onnx_runtime import RunBatches
 
@@ -52,7 +55,7 @@ class Network:
 
 
 class Predictor:
-    """The probabilities of same, related and different for screened pairs.
+    """The model's probabilities for screened pairs: those of levels.FINEST, or else of the three relations.
 
     It encodes them here. Its Network runs here too, unless `run_batches` sends them to one elsewhere.
     """
@@ -62,20 +65,22 @@ class Predictor:
         self.runtime = runtime
         self.run_batches = run_batches or partial(map, Network(model.graph, runtime))
 
-    def encode(self, pairs: pa.Table) -> Encoded | Tokenised:
+    def encode(self, pairs: pa.Table) -> Marked | Encoded | Tokenised:
+        if self.model.manifest.kind == "levels":
+            return Marked(pairs, self.model.lexicon)
         if self.model.manifest.kind == "characters":
             return Encoded(pairs, self.model.lexicon)
         return Tokenised(pairs, self.model.vocabulary)
 
     def __call__(self, pairs: pa.Table) -> np.ndarray:
         encoded = self.encode(pairs)
-        # Pairs that look the same to the model, as many do that differ only in their door, are run once.
+        # Pairs that look the same to the model are run once.
         inputs = mix(encoded.a, encoded.b, evidence_hashes(pairs))
         _, distinct, index = np.unique(inputs, return_index=True, return_inverse=True)
         in_order = batches_by_length(encoded.lengths, distinct, self.runtime.pairs_a_batch, self.runtime.length_spread)
         # The longest first: a GPU's arena cannot join the memory of short batches into that for a long one.
         batches = list(in_order)[::-1]
-        probabilities = np.zeros((len(pairs), 3))
+        probabilities = np.zeros((len(pairs), len(FINEST if isinstance(encoded, Marked) else RELATIONS)))
         for rows, answers in zip(batches, self.run_batches(map(encoded.feed, batches)), strict=True):
             probabilities[rows] = answers
         return probabilities[distinct[index]]

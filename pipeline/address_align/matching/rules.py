@@ -6,6 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from address_align.matching.codes import may_run_together
 from address_align.matching.pairs import Pairs
 from address_align.parsing.schema import OK
 
@@ -16,28 +17,27 @@ class Rule(IntEnum):
     """What decided a pair."""
 
     MODEL = 0
-    # These make a pair `same`.
+    # These make a pair `same`. They apply only when nothing is left over on either side.
     EQUAL = 1
     SAME_PARTS = 2
-    SAME_ROOM = 3
     # The rows' extras were weighed with their addresses. See weighing.py.
-    NAME = 4
-    DISTANCE = 5
+    NAME = 3
+    DISTANCE = 4
     # This keeps a pair from being `same`, though a fuller address may still join the two. See text_models.py.
-    NOTHING_SHARED = 6
+    NOTHING_SHARED = 5
     # These are conflicts: the two never share an entity.
-    VAGUE = 7
-    OTHER_CITY = 8
-    OTHER_COUNTY = 9
-    OTHER_SECTION = 10
-    OTHER_NUMBER = 11
-    OTHER_PHASE = 12
-    OTHER_BUILDING = 13
-    OTHER_DOOR = 14
-    OTHER_NAME = 15
-    OTHER_PLACE = 16  # See text_models.py.
-    OTHER_THING = 17
-    OTHER_SCOPE = 18
+    VAGUE = 6
+    OTHER_CITY = 7
+    OTHER_COUNTY = 8
+    OTHER_SECTION = 9
+    OTHER_NUMBER = 10
+    OTHER_PHASE = 11
+    OTHER_BUILDING = 12
+    OTHER_DOOR = 13
+    OTHER_NAME = 14
+    OTHER_PLACE = 15  # See text_models.py.
+    OTHER_THING = 16
+    OTHER_SCOPE = 17
 
 
 RULE_NAMES = [rule.name.lower() for rule in Rule]  # as results show them
@@ -45,7 +45,6 @@ REASONS = {
     Rule.MODEL: "no rule settles the pair, so the model weighed the evidence",
     Rule.EQUAL: "they differ only in spelling, or in what this level ignores",
     Rule.SAME_PARTS: "they are equal but for a division that one leaves out",
-    Rule.SAME_ROOM: "they name the same room at the same house number",
     Rule.NAME: "the rows' names were weighed with their addresses and their distance",
     Rule.DISTANCE: "their distance was weighed with their addresses",
     Rule.NOTHING_SHARED: "they share neither a house number nor a name",
@@ -66,7 +65,7 @@ WEIGHED_BY = [RULE_NAMES[rule] for rule in (Rule.MODEL, Rule.NAME, Rule.DISTANCE
 
 
 def says_same(rules: np.ndarray) -> np.ndarray:
-    return (rules >= Rule.EQUAL) & (rules <= Rule.SAME_ROOM)
+    return (rules >= Rule.EQUAL) & (rules <= Rule.SAME_PARTS)
 
 
 def forbids_same(rules: np.ndarray) -> np.ndarray:
@@ -89,8 +88,11 @@ def _equal(pairs: Pairs) -> np.ndarray:
 
 
 def _other_latin_town(a: str, b: str) -> bool:
-    words_a, words_b = set(_LATIN_WORD.findall(a)), set(_LATIN_WORD.findall(b))
-    return (a + b).isascii() and bool(words_a and words_b) and words_a.isdisjoint(words_b)
+    """A town comes before its province, so one side's first word must be somewhere in the other."""
+    words_a, words_b = _LATIN_WORD.findall(a), _LATIN_WORD.findall(b)
+    if not ((a + b).isascii() and words_a and words_b):
+        return False
+    return words_a[0] not in words_b and words_b[0] not in words_a
 
 
 def _other_city(pairs: Pairs) -> np.ndarray:
@@ -102,15 +104,17 @@ def _other_county(pairs: Pairs) -> np.ndarray:
     """唐县光明路14号 and 易县光明路14号.
 
     People mix up the districts of a city, so those are left to the model. But a district that was a county has its
-    own 人民路58号, and only a name can tie it to another.
+    own 人民路58号, and only a name can tie it to another. A development zone may reach into two counties.
     """
     own_town = pairs.either("is_outlying") & ~pairs.share_a_name
-    return pairs.differ("county_code") & ~pairs.counties_are_kin & (~pairs.both("is_district") | own_town)
+    may_be_mixed_up = pairs.counties_are_kin | pairs.agree("area_key") | (pairs.both("is_district") & ~own_town)
+    return pairs.differ("county_code") & ~may_be_mixed_up
 
 
 def _may_be_two_gates(pairs: Pairs) -> np.ndarray:
     """An estate has several street addresses. A chain's name is no sign of that."""
-    return pairs.share_a_name & ~pairs.either("is_chain") & (pairs.level == "building")
+    is_one_place_inside = pairs.agree("door_codes") | (pairs.level == "building")
+    return pairs.share_a_name & ~pairs.either("is_chain") & is_one_place_inside
 
 
 def _other_section(pairs: Pairs) -> np.ndarray:
@@ -151,43 +155,47 @@ def _other_building(pairs: Pairs) -> np.ndarray:
     return other & ~pairs.same_codes & ~pairs.equal("door_codes")
 
 
-def _other_cut(a: str, b: str) -> bool:
-    """Of two sequences with the same digits: 6 1202 may be 61202, but 1 12 is not 11 2."""
-    return a.count(" ") == b.count(" ")
+def _other_floor(pairs: Pairs) -> np.ndarray:
+    """2楼200号 and 3楼200号."""
+    return pairs.differ("written_floor") & pairs.agree("room_key")
 
 
 def other_door(pairs: Pairs) -> np.ndarray:
     """3栋301室 and 3栋401室; 4栋1102 and 4栋; 3栋2层 and 3栋2单元."""
     if pairs.level != "door":
         return np.zeros(len(pairs), bool)
-    run_together = pairs.agree("joined_codes") & ~pairs.where_unequal("codes", _other_cut)
-    unit_left_out = pairs.one_side("unit_key") & pairs.equal("codes_without_unit")
-    may_be_one = pairs.same_codes | run_together | (unit_left_out & pairs.both("building_key") & pairs.both("room_key"))
+    # On one floor, stall 14 is not stall 214. But 11楼7号 may be 11层1107号.
+    has_short_room = pairs.lengths("room_key").min(0) == 1
+    run_together = pairs.where_unequal("codes", may_run_together) & (~pairs.both("written_floor") | has_short_room)
+    some_left_out = pairs.agree("fewest_codes") & pairs.both("room_key") & ~pairs.differ("unit_key")
+    some_left_out &= pairs.both("building_key") | pairs.equal("unit_key")
+    may_be_one = (pairs.same_codes | run_together | some_left_out) & ~_other_floor(pairs)
     floor_or_unit = ~pairs.either("room_key") & pairs.one_side("floor_key") & pairs.one_side("unit_key")
-    return ~may_be_one | floor_or_unit
+    return ~may_be_one | floor_or_unit | pairs.differ("indoor_zones")
 
 
 def _other_name(pairs: Pairs) -> np.ndarray:
     """曹杨一村 and 曹杨五村; 第一幼儿园 and 第二幼儿园."""
     other = pairs.where_unequal("name_numbers", lambda a, b: set(a.split()).isdisjoint(b.split()))
-    return other & ~(pairs.same_house & pairs.agree("room_key"))
+    return other & ~pairs.same_house
 
 
-def _one_city_and_county(pairs: Pairs) -> np.ndarray:
-    return pairs.both("cities") & ~pairs.differ("county_code")
+def _county_is_a_plain_district(pairs: Pairs) -> np.ndarray:
+    """On the side that has one. A bare city means its urban districts, and a county that is not known may be any."""
+    return pairs.either("county_code") & pairs.either("is_district") & ~pairs.either("is_outlying")
 
 
 def _same_parts(pairs: Pairs) -> np.ndarray:
-    """南京市建邺区黄山路76号 and 南京市黄山路76号. Without a street number, a village needs its township."""
-    township_fits = ~pairs.differ("township_key") & (pairs.both("number_key") | pairs.equal("township_key"))
-    return pairs.equal("identity") & _one_city_and_county(pairs) & township_fits
+    """南京市建邺区黄山路76号 and 南京市黄山路76号.
 
-
-def _same_room(pairs: Pairs) -> np.ndarray:
-    """建设大道568号2106室 and 建设大道568号国贸大厦2106室远帆贸易有限公司."""
-    one_room = pairs.same_house & pairs.equal("door_codes") & pairs.both("room_key")
-    one_site = ~(pairs.differ("place_key") | pairs.differ("village_key") | pairs.differ("township_key"))
-    return one_room & one_site & _one_city_and_county(pairs)
+    Only a house number makes up for a division that is left out. The city and its district each have a 人民医院.
+    """
+    county_left_out = pairs.one_side("county_key") & _county_is_a_plain_district(pairs)
+    county_fits = pairs.equal("county_key") | (county_left_out & pairs.both("number_key"))
+    # Without a title, it may be the start of the road's name: 昆山花园路.
+    township_left_out = pairs.one_side("township_key") & pairs.either("township_has_title")
+    township_fits = pairs.equal("township_key") | (township_left_out & pairs.both("number_key"))
+    return pairs.equal("identity") & pairs.both("cities") & county_fits & township_fits
 
 
 # The first that applies decides.
@@ -203,7 +211,6 @@ _TESTS: dict[Rule, Callable[[Pairs], np.ndarray]] = {
     Rule.OTHER_DOOR: other_door,
     Rule.OTHER_NAME: _other_name,
     Rule.SAME_PARTS: _same_parts,
-    Rule.SAME_ROOM: _same_room,
 }
 
 

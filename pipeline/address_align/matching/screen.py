@@ -9,7 +9,7 @@ import pyarrow as pa
 from address_align.arrays import as_column, as_matrix, digests, mix
 from address_align.matching.evidence import ENCODER_PARTS, SHOWN_PARTS, evidence, packed, part_states
 from address_align.matching.pairs import Pairs, Traits
-from address_align.matching.places import MODEL_COLUMNS, parse_places
+from address_align.matching.places import parse_places
 from address_align.matching.rules import judge
 from address_align.matching.text_models import with_stricter_rules
 from address_align.parsing.parser import Parser
@@ -18,7 +18,6 @@ from address_align.settings import DISTANCE_TOLERANCE
 from address_align.strings import NEWLINE, joined
 
 _PAIRS_AT_ONCE = 10_000
-_CARRIED = ("address", *MODEL_COLUMNS)
 MODEL_INPUTS = ["text_a", "text_b", "kinds_a", "kinds_b", "agreement", "evidence"]
 
 
@@ -35,6 +34,7 @@ class Screen:
     level: MatchLevel
     evidence: tuple[str, ...]
     tolerance: float = DISTANCE_TOLERANCE  # metres; only for rows with points
+    reads_whole: bool = True  # A `characters` model reads an address only down to its building.
 
     def rules(self, pairs: Pairs) -> np.ndarray:
         """The Rule that decides each pair."""
@@ -46,15 +46,18 @@ class Screen:
         """The screened pairs, which a Scorer takes."""
         compared = pa.concat_tables(map(self._compared, _in_chunks(pairs)))
         columns = dict(zip(compared.column_names, compared.columns, strict=True))
+        read = ["whole_text", "whole_kinds"] if self.reads_whole else ["text", "kinds"]
+        places = pairs.traits.places.select(["address", *read]).rename_columns(["address", "text", "kinds"])
         for side, rows in (("a", pairs.a), ("b", pairs.b)):
-            places = pairs.traits.places.select(_CARRIED).take(rows)
-            columns |= {f"{name}_{side}": places[name] for name in _CARRIED}
+            columns |= {f"{name}_{side}": places[name].take(rows) for name in places.column_names}
         return pa.table(columns | {"rule": rules})
 
     def _compared(self, pairs: Pairs) -> pa.Table:
         states = part_states(pairs)
-        # Arrow has no lists of size 0.
-        values = evidence(pairs, states, self.evidence) if self.evidence else np.zeros((len(pairs), 1), np.uint8)
+        if self.evidence:
+            values = evidence(pairs, states, self.evidence, self.reads_whole)
+        else:
+            values = np.zeros((len(pairs), 1), np.uint8)  # Arrow has no lists of size 0.
         return pa.table(
             {
                 "agreement": packed(states, ENCODER_PARTS),
@@ -85,6 +88,6 @@ def evidence_hashes(pairs: pa.Table) -> np.ndarray:
 
 
 def input_hashes(pairs: pa.Table) -> np.ndarray:
-    """Equal for pairs that look the same to the model, as many do that differ only in their door."""
-    a, b = (digests(joined(*(pairs[f"{name}_{side}"] for name in MODEL_COLUMNS), separator=NEWLINE)) for side in "ab")
+    """Equal for pairs that look the same to the model."""
+    a, b = (digests(joined(pairs[f"text_{side}"], pairs[f"kinds_{side}"], separator=NEWLINE)) for side in "ab")
     return mix(np.minimum(a, b), np.maximum(a, b), evidence_hashes(pairs))

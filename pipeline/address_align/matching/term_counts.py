@@ -6,6 +6,7 @@ quarter's or a depot's stands at many, and ties nothing.
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from address_align.arrays import code_points, find, mix, spans
 from address_align.matching.keys import NAME_WIDTH
@@ -34,7 +35,9 @@ def term_columns(places: pa.Table) -> dict[str, pa.Array | np.ndarray]:
     lengths[named] = ((bigrams > 0) * np.arange(1, TERMS + 1)).max(1, initial=0)
     rows, positions = np.nonzero(np.arange(TERMS) < lengths[named, None])
     terms = mix(short_hashes(places["cities"])[named[rows]], bigrams[rows, positions]).astype(np.int32)
-    street = short_hashes(joined(places["road_key"], places["number_key"])) * is_given(places["number_key"])
+    # A crossing is a street address too.
+    spot = pc.if_else(pa.array(is_given(places["number_key"])), places["number_key"], places["crossing_key"])
+    street = short_hashes(joined(places["road_key"], spot)) * is_given(spot)
     return {"name_terms": pa.ListArray.from_arrays(np.append(0, lengths.cumsum()), terms), "street_hash": street}
 
 
@@ -73,8 +76,3 @@ def spread_of(table: pa.Table, widespread: pa.Table) -> np.ndarray:
     spread = np.zeros((len(table), TERMS), np.uint8)
     spread[row[listed], position[listed]] = widespread["step"].to_numpy()[at[listed]]
     return spread
-
-
-def count_spread(table: pa.Table) -> np.ndarray:
-    """`spread_of`, with the terms counted in this same table."""
-    return spread_of(table, widespread_terms(terms_on_streets(table)))

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit, logit
 
-from address_align.matching.decision import DIFFERENT, RELATED, SAME, mergeable
+from address_align.matching.decision import mergeable
 from address_align.matching.extras import positions
+from address_align.matching.levels import DIFFERENT, RELATED, SAME
 from address_align.matching.name_pairs import NamePairs
 from address_align.matching.pairs import Pairs
 from address_align.matching.rules import Rule, forbids_same

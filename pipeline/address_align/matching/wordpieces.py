@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer
 
-from address_align.matching.encoding import padded, shorter_first
+from address_align.matching.tokens import padded, shorter_first
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 MOST_TOKENS = 128

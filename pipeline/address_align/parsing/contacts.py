@@ -27,24 +27,34 @@ _DETAILS = [
     r"(?a:WXID_\w+)",
     rf"{any_of('recipient_labels')}[\s:]*[A-Z][A-Z.'-]*(?:[ ][A-Z][A-Z.'-]*){{0,2}}",  # 收件人:John Smith
     r"(?:门禁)?密码[\s:]*[\d#*]+",
+    r"\*{5,}\d{4}(?!\d)",  # all but the end of a phone number
 ]
 _CONTACT = re.compile("|".join(_DETAILS), re.VERBOSE | re.IGNORECASE)
+_DATE = r"(?:\d{4}年)?\d\d?月\d\d?日"
 _CLUTTER = re.compile(
     rf"""
     (?:邮编|邮政编码)[\s:]*\d{{5,6}}(?!\d)
   | ^\d{{5,6}}[\s,]*(?=[{HAN}])(?![部厂号信]) | ^\d{{3}}[ ]?(?=[台新桃高基嘉].[市县])  # a postcode first
   | (?<=[\d室号房楼])[\s,]+\d{{6}}$ | (?<=[{HAN}])(?<![栋幢座元层楼号区])[\s,]*\d{{6}}$  # a postcode last
   | \(\d{{6}}\)
+  | (?:订单|运单|快递单|单)(?:编?号)?[\s:]*[A-Z]*\d{{6,}} | ^\d{{10,}}[\s,]+          # an order's number
+  | (?:统一)?(?:社会)?信用代码[\s:]*[\dA-Z]{{18}}
+  | (?:姓名[\s:]*[{HAN}]{{2,4}}[ ]?)?性别[\s:]*[男女]                                # from an identity card
+  | (?:民族[{HAN}]{{1,4}}?[ ]?)?出生[\s:]*{_DATE}[ ]?(?:住址)?
+  | {_DATE}(?:[到至-]{_DATE})?(?:[上下]午)?(?:\d\d?点)?(?:[以之]?[前后])?(?:再?送货?|不在家)?
+  | (?:营业时间[\s:]*)?\d\d?:\d\d[ ]?[-至到][ ]?\d\d?:\d\d
   | \(cid:\d+\) | &nbsp;?                                                           # left by a PDF or a web page
   | ^\d{{1,3}}[.、)][ ]?(?=[{HAN}])                                                 # a line's number: 12.
   | {any_of("address_labels")}\d?: | ^{any_of("address_labels")}(?!不)
     """,
     re.VERBOSE,
 )
-# A marketplace's code for a hidden phone number, such as [4821]. After a building, it is a room.
-_PRIVACY_CODE = re.compile(r"(?<![栋幢座元层楼厦])\(\d{4}\)(?![室房号])")
+# A marketplace's code for a hidden phone number, such as [4821]. After a house number or a building, it is a room.
+_PRIVACY_CODE = re.compile(r"(?<![号栋幢座元层楼厦])\(\d{4}\)(?![室房号])")
 # Most rows have none of this, and one cheap search lets them skip the costly ones.
-MAY_HOLD_CONTACTS = rf"\d{{5}}|[- *(.]\d{{4}}|\d\*|[@:]|^\d|址|密码|[A-Za-z]{{2}}|{any_of('recipient_labels')}"
+MAY_HOLD_CONTACTS = (
+    rf"\d{{5}}|[- *(.]\d{{4}}|\d\*|[@:]|^\d|址|密码|\d月|性别|[A-Za-z]{{2}}|{any_of('recipient_labels')}"
+)
 
 
 def without_contacts(text: str) -> str:

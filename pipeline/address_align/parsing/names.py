@@ -7,7 +7,7 @@ from address_align.parsing.gazetteer import readings
 from address_align.parsing.words import any_of, listed
 
 _TITLE = re.compile(rf"(?<=..)(?:(?:.{{1,3}}?族)+[镇乡]|{any_of('titles')})$")
-_FILLER = re.compile(rf"(?:{any_of('fillers')}|[\W_])*+")
+_FILLER = re.compile(rf"(?:{any_of('fillers', 'uses')}|[\W_])*+")
 _PLACEHOLDER = re.compile(rf"{any_of('placeholders')}*+")
 _PUNCTUATION = re.compile(r"[\W_]+")
 _GENERIC = re.compile(any_of("generic", "places", "tenants", "chains", "areas"))

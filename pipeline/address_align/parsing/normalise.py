@@ -1,5 +1,6 @@
 """One spelling for each character."""
 
+import re
 import unicodedata
 from functools import cache
 
@@ -15,6 +16,8 @@ _RADICALS = (
 )
 _LOOK_ALIKES = "—-–-―-‐-−-─-~-〜-【(】)[(])〔(〕){(})○〇。,衖弄邨村"
 _INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u2060\ufeff"
+_IDLE_SPACE = re.compile("(?<![A-Za-z0-9]) | (?![A-Za-z0-9])")
+_SPACED_OUT = re.compile(r"(?<!\S)(?:[^\x00-\x7f] ){3,}[^\x00-\x7f](?!\S)")
 
 
 @cache
@@ -31,6 +34,16 @@ def _characters() -> dict[int, str]:
 def fold(text: str) -> str:
     """Half-width, simplified text with single spaces."""
     return " ".join(unicodedata.normalize("NFKC", text).translate(_characters()).split())
+
+
+def without_idle_spaces(text: str) -> str:
+    """Only between two numbers or Latin words can a space say something, as in 3 501."""
+    return _IDLE_SPACE.sub("", text)
+
+
+def closed_up(text: str) -> str:
+    """Text from a scanned form has a space after each character: 宁 波 市 人 民 路."""
+    return _SPACED_OUT.sub(lambda found: found[0].replace(" ", ""), text)
 
 
 @cache

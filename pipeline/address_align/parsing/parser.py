@@ -17,7 +17,7 @@ from address_align.parsing.gazetteer import readings
 from address_align.parsing.kinds import Kind
 from address_align.parsing.latin import read_latin
 from address_align.parsing.names import is_placeholder
-from address_align.parsing.normalise import fold_all
+from address_align.parsing.normalise import closed_up, fold_all, without_idle_spaces
 from address_align.parsing.numbers import with_dashes, without_door_said_again
 from address_align.parsing.parts import granularity, is_vague, part_columns, region_columns
 from address_align.parsing.reading import read_values
@@ -34,6 +34,7 @@ from address_align.strings import texts_matching
 BATCH_TEXTS = 10_000  # Larger batches are no faster.
 # Each rewriting comes after a pattern that quickly finds the few texts that may need it.
 _REWRITES = (
+    (re.compile(" . . . "), closed_up),
     (re.compile(r"\d一", re.ASCII), with_dashes),
     (re.compile(r"\d[室号房]?\)", re.ASCII), without_door_said_again),
     (re.compile(MAY_HOLD_CONTACTS, re.ASCII), without_contacts),
@@ -46,6 +47,7 @@ _ROAD_WORDS = listed("roads")
 class Parsed(NamedTuple):
     table: pa.Table  # with the schema PARSED
     spans: Spans  # the values that its parts were made of, in the order written
+    remainders: Spans  # what else it says
 
 
 @dataclass(frozen=True)
@@ -62,16 +64,19 @@ class Parser:
         typed = [text or "" for text in texts]
         addresses = self.prepared(typed)
         is_chinese = texts_matching(addresses, f"[{HAN}]")
-        addresses, spans = self._read_chinese(addresses, is_chinese)
+        addresses, tagged = self._tagged_without_recipients(addresses, is_chinese)
+        values, remainders = read_values(tagged)
+        spans = corrected(values)
         addresses, spans = _read_the_others(addresses, is_chinese, spans)
 
         parts = part_columns(spans, region_columns(spans))
         parts["address"] = pa.array(addresses, pa.string())
-        standard = standard_addresses(spans, parts)
+        parts["remainder"] = remainders.joined(remainders.are(Kind.REMAINDER))
+        standard = standard_addresses(spans.plus(remainders), parts)
         parts["standard_address"] = pc.if_else(pa.array(is_chinese), standard, parts["address"])
         parts["granularity"] = granularity(parts, level)
         parts["status"] = _statuses(typed, addresses, is_vague(parts, level))
-        return Parsed(pa.table([parts[name] for name in PARSED.names], schema=PARSED), spans)
+        return Parsed(pa.table([parts[name] for name in PARSED.names], schema=PARSED), spans, remainders)
 
     def addresses(self, texts: list[str]) -> list[str]:
         """Each text as results show it, for any number of texts."""
@@ -109,20 +114,24 @@ class Parser:
         """Spans that together hold every character of the prepared texts."""
         characters = Characters(texts)
         starts, kinds = with_shapes(texts, characters, *tag(self.tagger, characters, self.on_gpu))
-        return Spans(characters.row[starts], kinds, characters.cut(starts), len(texts))
+        return Spans(characters.row[starts], kinds, characters.cut(starts), characters.before[starts], len(texts))
 
-    def _read_chinese(self, texts: list[str], is_chinese: np.ndarray) -> tuple[list[str], Spans]:
-        """The texts without their recipients, and the values in them."""
+    def _tagged_without_recipients(self, texts: list[str], is_chinese: np.ndarray) -> tuple[list[str], Spans]:
+        """The texts without their recipients, and their spans.
+
+        Spaces help to find a recipient. What is left is read again without them, so that an address has one parse
+        whoever it is for, and however its columns were joined.
+        """
         chinese = [text if wanted else "" for text, wanted in zip(texts, is_chinese.tolist(), strict=True)]
         spans = self.tagged(chinese)
         changed = without_recipients(spans)
         if changed:
-            # Read again, so that an address has one parse whoever it is for.
-            rows = np.array(list(changed), np.int32)
-            again = self.tagged(list(changed.values()))
-            spans = spans.filter(~np.isin(spans.row, rows)).plus(replace(again, row=rows[again.row]))
             texts = [changed.get(row, text) for row, text in enumerate(texts)]
-        return texts, corrected(read_values(spans))
+        rows = np.array([row for row, text in enumerate(chinese) if row in changed or " " in text], np.int32)
+        if len(rows):
+            again = self.tagged([without_idle_spaces(texts[row]) for row in rows])
+            spans = spans.filter(~np.isin(spans.row, rows)).plus(replace(again, row=rows[again.row]))
+        return texts, spans
 
 
 def _is_whole_name(text: str, position: int, name: str, span_starts: np.ndarray) -> bool:

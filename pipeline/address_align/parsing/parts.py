@@ -12,7 +12,7 @@ from address_align.parsing.schema import FINEST_FIRST, MatchLevel
 from address_align.parsing.spans import Spans
 from address_align.strings import DASH, EMPTY, contains, holds_for, is_given, joined, map_to_columns, only_where, spaced
 
-_NAMED = (Kind.AREA, Kind.VILLAGE, Kind.NUMBER, Kind.PLACE, Kind.PHASE, Kind.TENANT)
+_NAMED = (Kind.NUMBER, Kind.PLACE, Kind.PHASE, Kind.TENANT)
 _INDUSTRIAL_ESTATE = re.compile(r"\w\w(?:工业|产业|科技|物流)(?:园区?|区)$")
 
 Columns = dict[str, pa.Array]
@@ -40,15 +40,21 @@ def _main_roads(spans: Spans) -> np.ndarray:
     return numbered | (first & ~spans.rows_with(numbered)[spans.row])
 
 
+def site_columns(spans: Spans, unplaced: pa.Array) -> Columns:
+    main_roads = _main_roads(spans)
+    return {
+        "area": spaced(unplaced, spans.joined(spans.are(Kind.AREA))),
+        "village": spans.joined(spans.are(Kind.VILLAGE)),
+        "road": spans.joined(main_roads, EMPTY),
+        "crossing": spans.joined(spans.are(Kind.ROAD) & ~main_roads),
+    }
+
+
 def part_columns(spans: Spans, regions: Columns) -> Columns:
     columns = {kind.name.lower(): spans.joined(spans.are(kind)) for kind in _NAMED}
     columns |= {kind.name.lower(): spans.joined(spans.are(kind), DASH) for kind in INDOORS}
-    main_roads = _main_roads(spans)
-    columns["road"] = spans.joined(main_roads, EMPTY)
-    columns["crossing"] = spans.joined(spans.are(Kind.ROAD) & ~main_roads)
     columns["bearing"] = spans.joined(spans.are(Kind.BEARING, Kind.LANDMARK))
-    columns["area"] = spaced(regions["unplaced"], columns["area"])
-    return regions | columns
+    return regions | columns | site_columns(spans, regions["unplaced"])
 
 
 def granularity(parts: Columns, level: MatchLevel) -> np.ndarray:

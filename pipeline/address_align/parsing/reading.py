@@ -1,8 +1,13 @@
-"""From tagged spans to values: each span is read by itself."""
+"""From tagged spans to values: each span is read by itself.
+
+Nothing is lost here. A character ends in the span's value, in its remainder, or in a word that words.toml lists as
+saying nothing. So 1号厂房 is the building 1, with the remainder 厂房.
+"""
 
 import re
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +16,8 @@ import pyarrow.compute as pc
 from address_align.parsing import names, numbers
 from address_align.parsing.kinds import CODES, Kind
 from address_align.parsing.spans import Spans
-from address_align.parsing.words import any_of
-from address_align.strings import joined
+from address_align.parsing.words import any_of, listed
+from address_align.strings import is_given, joined
 
 _KIND_LETTERS = pa.array([chr(ord("A") + kind) for kind in Kind])
 _KIND_OF_LETTER = {chr(ord("A") + kind): kind for kind in Kind}
@@ -23,24 +28,32 @@ _SECTION = re.compile(r"[东西南北中]?\d*段")
 _BEARING_SIGN = re.compile(any_of("bearing_signs"))
 _DIGIT = re.compile(r"\d")
 _PUNCTUATION_IN_NAME = re.compile(r"(?<!\d)[\W_]+|[\W_]+(?!\d)|[ ,]+")
-_INSIDE = re.compile(f"(?<=..)院?内$|(?<=...){any_of('after_names')}$")
+_INSIDE = re.compile("(?<=..)院?内$")
+_USE_AFTER_NAME = re.compile(f"(?<=...){any_of('after_names')}$")
+_USE = re.compile(any_of("uses"))
+_SILENT = frozenset(listed("fillers"))
 _NUMBER = f"[\\d{numbers.NUMERALS}]+"
 # Texts that show their kind by themselves, whatever the tagger says.
 _PLAIN_KINDS = re.compile(
     rf"""
-    (?P<BUILDING> {_NUMBER}(?:号楼|[栋幢])等? | -?\d{{3}}楼 | [东西南北]楼 | [A-Z]座 )
-  | (?P<FLOOR> [首底]层 )
+    (?P<BUILDING> {_NUMBER}(?:号楼|[栋幢])等? | -?\d{{3}}楼 | [东西南北主]楼 | [A-Z]座 )
+  | (?P<UNIT> \d(?:[-、]\d)+单元 )
+  | (?P<FLOOR> [首底]层 | (?:地下|负){_NUMBER}[层楼] )
   | (?P<ROOM> (?:办公室)?之{_NUMBER} )
     """,
     re.VERBOSE,
 )
 
 
+class _Reading(NamedTuple):
+    kind: Kind
+    value: str = ""
+    remainder: str = ""
+
+
 def _name(text: str) -> str:
     """Punctuation goes, unless it stands between digits."""
-    if not text.isalnum():
-        text = _PUNCTUATION_IN_NAME.sub(lambda found: _gap(text, found), text)
-    return numbers.counted_in_digits(text)
+    return text if text.isalnum() else _PUNCTUATION_IN_NAME.sub(lambda found: _gap(text, found), text)
 
 
 def _gap(text: str, found: re.Match[str]) -> str:
@@ -48,56 +61,80 @@ def _gap(text: str, found: re.Match[str]) -> str:
     return "-" if between_digits else ""
 
 
-def _read_site(kind: Kind, text: str) -> tuple[Kind, str]:
-    name = _INSIDE.sub("", _name(text))
-    if not _DIGIT.search(name) and (names.is_filler(name) or names.is_placeholder(name)):
-        return Kind.REMARK, ""
-    if _SECTION.fullmatch(name):
-        return Kind.BEARING, name
-    if numbers.is_zone(name) and not name.endswith(("小区", "村", "里", "厂", "矿")):
-        return Kind.PHASE, name.removeprefix("第")
-    if kind != Kind.ROAD and names.is_area(name):
-        return (Kind.PLACE if names.is_own_park(name) else Kind.AREA), name
-    return kind, name
+def _uses(text: str) -> str:
+    return "".join(_USE.findall(text))
 
 
-def _read_code(kind: Kind, text: str) -> tuple[Kind, str]:
+def _read_site(kind: Kind, text: str) -> _Reading:
+    whole = _INSIDE.sub("", _name(text))
+    if not _DIGIT.search(whole) and (names.is_filler(whole) or names.is_placeholder(whole)):
+        # Words that say nothing by themselves may together be a name: 和城.
+        return _Reading(Kind.REMARK, remainder="" if whole in _SILENT else whole)
+    name = _USE_AFTER_NAME.sub("", whole)
+    use = whole[len(name) :]
+    if _SECTION.fullmatch(section := numbers.section_in_digits(name)):
+        return _Reading(Kind.BEARING, section, use)
+    if not name.endswith(("小区", "村", "里", "厂", "矿")) and (zone := numbers.as_zone(name)):
+        return _Reading(Kind.PHASE, zone, use)
+    if kind == Kind.ROAD:
+        return _Reading(kind, section, use)
+    if names.is_area(name):
+        return _Reading(Kind.PLACE if names.is_own_park(name) else Kind.AREA, name, use)
+    return _Reading(kind, numbers.counted_in_digits(name) if kind == Kind.PHASE else name, use)
+
+
+def _read_code(kind: Kind, text: str) -> _Reading:
     code = numbers.read_floor(text) if kind == Kind.FLOOR else numbers.read_code(text)
     has_code = numbers.tokens(code) and (len(code) < 3 or re.search(r"[\dA-Z*]", code))
+    if not has_code:
+        return _read_site(Kind.PLACE, text)  # 综合楼 is a name.
     if kind == Kind.BUILDING and text.endswith("号"):  # corrections.py decides whether that says anything.
         code += "号"
-    return (kind, code) if has_code else _read_site(Kind.PLACE, text)  # 综合楼 is a name.
+    return _Reading(kind, code, _uses(text))
+
+
+def _read_remark(kind: Kind, text: str) -> _Reading:
+    """Unless it is known to say nothing, it may be what tells two addresses apart."""
+    if names.is_filler(text):
+        return _Reading(Kind.REMARK, remainder=_uses(text))
+    if _DIGIT.search(text) and numbers.read_code(text).isascii():
+        return _read_code(Kind.ROOM, text)
+    if kind == Kind.REMARK and len(_name(text)) == 1:
+        return _Reading(Kind.REMARK, remainder=_name(text))
+    return _read_site(Kind.TENANT, text)
 
 
 @lru_cache(maxsize=1 << 18)
-def _read(labelled: str) -> tuple[int, str]:
-    """The kind and the value of a span, given as its kind's letter and its text."""
+def _read(labelled: str) -> _Reading:
+    """Of a span that is given as its kind's letter and its text."""
     kind, text = _KIND_OF_LETTER[labelled[0]], labelled[1:]
     if plain := _PLAIN_KINDS.fullmatch(text):
         kind = Kind[str(plain.lastgroup)]
     if text == numbers.MASK:  # a footnote's mark
-        return Kind.REMARK, ""
+        return _Reading(Kind.REMARK)
     if kind == Kind.NUMBER and text in "东西南北":
-        return Kind.BEARING, text
+        return _Reading(Kind.BEARING, text)
     if kind == Kind.BEARING and len(text) > 2 and not _BEARING_SIGN.search(text):
         kind = Kind.PLACE
     if kind in _CODE_KINDS:
         return _read_code(kind, text)
     if kind in _SITE_KINDS:
         return _read_site(kind, text)
-    if kind in _UNSURE_KINDS:  # Unless it is known to say nothing, it may be what tells two addresses apart.
-        is_code = _DIGIT.search(text) and numbers.read_code(text).isascii()
-        return _read_code(Kind.ROOM, text) if is_code else _read_site(Kind.TENANT, text)
-    if kind in (Kind.DIVISION, Kind.TOWNSHIP):
-        return kind, _PUNCTUATION_IN_NAME.sub(lambda found: _gap(text, found), text)
-    return kind, _name(text)
+    if kind in _UNSURE_KINDS:
+        return _read_remark(kind, text)
+    if kind == Kind.BEARING:
+        return _Reading(kind, numbers.counted_in_digits(_name(text)))
+    return _Reading(kind, _name(text))
 
 
-def read_values(spans: Spans) -> Spans:
-    """The spans that say something, each with its value in place of its text."""
+def read_values(spans: Spans) -> tuple[Spans, Spans]:
+    """The spans that have a value, each with that in place of its text, and the remainders."""
     labelled = joined(_KIND_LETTERS.take(spans.kind), pc.ascii_upper(spans.text)).dictionary_encode()
     readings = list(map(_read, labelled.dictionary.to_numpy(zero_copy_only=False)))
-    kinds = np.array([kind for kind, _ in readings], np.int8)
-    values = pa.array([value for _, value in readings], pa.string())
-    spans = replace(spans, kind=kinds[labelled.indices.to_numpy()], text=values.take(labelled.indices))
-    return spans.filter(pc.binary_length(spans.text).to_numpy() > 0)
+    kinds = np.array([reading.kind for reading in readings], np.int8)[labelled.indices.to_numpy()]
+    values = pa.array([reading.value for reading in readings], pa.string()).take(labelled.indices)
+    remainders = pa.array([reading.remainder for reading in readings], pa.string()).take(labelled.indices)
+    return (
+        replace(spans, kind=kinds, text=values).filter(is_given(values)),
+        replace(spans, kind=np.full_like(kinds, Kind.REMAINDER), text=remainders).filter(is_given(remainders)),
+    )

@@ -17,11 +17,15 @@ from address_align.parsing.gazetteer import (
     readings,
 )
 from address_align.parsing.names import is_filler, stem
+from address_align.parsing.typos import mended
+from address_align.parsing.words import table
 
 Scope = tuple[Division, ...]  # every division that the names so far may mean
 TOWNSHIP_MARK = "|"  # before a word that the tagger takes for a township
 _FIRST_WITHOUT_CODES = 710000  # The national standard has no codes inside Taiwan, Hong Kong and Macau.
 _OFFICE = re.compile("(?:街道)?办事处$|街道?办$")
+_FORMER_NAMES = table("former_names")
+_ALSO_A_DISTRICT = re.compile("(?<=..)地区(?=[镇乡]$)")  # Beijing writes 孙河(地区)乡.
 
 
 class Region(NamedTuple):
@@ -41,6 +45,8 @@ class Region(NamedTuple):
 def _best(found: list[Division]) -> Scope:
     """Full names beat short ones, and a division beats the namesakes inside it."""
     found = [d for d in found if not d.short] or found
+    if any(d.level == TOWNSHIP for d in found):  # 厦门市杏林 is today's township, and not the former district.
+        found = [d for d in found if not (d.short and d.level == COUNTY and d.code == d.city)]
     found = [d for d in found if d.level < TOWNSHIP] or found
     return tuple(d for d in found if not any(other.level < d.level and other.holds(d) for other in found))
 
@@ -90,11 +96,13 @@ def _names_in(word: str) -> tuple[str, ...]:
     return (word,)
 
 
-def _spellings(name: str, is_township: bool) -> Iterator[str]:
-    yield name
+def _spellings(name: str, is_township: bool, scope: Scope) -> Iterator[str]:
+    yield _FORMER_NAMES.get(name, name)
     # Titles change more often than names do: 乐成镇 is now 乐成街道.
     if (is_township or name not in readings()) and stem(name) != name:
         yield stem(name)
+    if not is_township and name not in readings():
+        yield from mended(name, scope)
 
 
 class _Chain:
@@ -105,7 +113,7 @@ class _Chain:
         self.words: list[str] = []
 
     def take(self, name: str, is_township: bool) -> bool:
-        for spelling in _spellings(name, is_township):
+        for spelling in _spellings(name, is_township, self.scope):
             scope = _narrow(self.scope, spelling)
             # 城关镇 is not 城关区, and 太和镇 does not repeat 太和县.
             if scope and spelling != name and is_township and scope[0].level < TOWNSHIP:
@@ -162,7 +170,8 @@ def find_region(words: str) -> Region:
     unplaced: list[str] = []
     for word in words.split():
         is_township = word.startswith(TOWNSHIP_MARK)
-        for name in _names_in(_OFFICE.sub("街道", word.removeprefix(TOWNSHIP_MARK))):
+        plain = _ALSO_A_DISTRICT.sub("", _OFFICE.sub("街道", word.removeprefix(TOWNSHIP_MARK)))
+        for name in _names_in(plain):
             if chain.take(name, is_township) or is_filler(name):
                 continue
             if is_township and (county := _became_county(chain.scope, name)):

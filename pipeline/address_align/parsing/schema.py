@@ -4,8 +4,8 @@ from typing import Literal
 
 import pyarrow as pa
 
-# Raise it when a change to the parser changes what a trained model reads. A model folder names its version.
-PARSER_VERSION = 2
+# Raise it when the parser's output changes. A model folder names its version, and tests/parsing/test_version.py checks.
+PARSER_VERSION = 3
 MAX_LENGTH = 300
 
 MatchLevel = Literal["door", "building"]
@@ -28,6 +28,8 @@ PARSED = pa.schema(
         ("address", pa.string()),  # folded, and without recipients, contact details and notes
         ("standard_address", pa.string()),
         *((name, pa.string()) for name in PARTS),
+        ("unplaced", pa.string()),  # words like divisions that the gazetteer cannot place; `area` starts with them
+        ("remainder", pa.string()),  # words that fit no part, such as the 厂房 of 1号厂房
         ("province_code", pa.int32()),
         ("county_code", pa.int32()),  # 0 unless the gazetteer knows one county that it is
         ("cities", pa.string()),  # the codes of all cities that it may lie in, with spaces between

@@ -1,5 +1,6 @@
 """The labelled pieces of a batch of addresses."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from address_align.arrays import starts_of_runs
 from address_align.parsing.kinds import NO_KIND, Kind, among
-from address_align.strings import EMPTY, SPACE, join_by_row, matches
+from address_align.strings import EMPTY, SPACE, join_by_row, map_distinct, matches
 
 Cut = list[tuple[Kind | None, str]]  # pieces of one span; None keeps its kind
 
@@ -22,32 +23,41 @@ class Spans:
     row: np.ndarray
     kind: np.ndarray
     text: pa.Array
+    start: np.ndarray  # in its address, in characters
     count: int  # of addresses, some of which may have no span
 
     @classmethod
     def of(cls, spans: list[tuple[int, Kind, str]], count: int) -> "Spans":
         rows, kinds, texts = zip(*spans, strict=True) if spans else ((), (), ())
-        return cls(np.array(rows, np.int32), np.array(kinds, np.int8), pa.array(texts, pa.string()), count)
+        starts = np.zeros(len(rows), np.int32)
+        return cls(np.array(rows, np.int32), np.array(kinds, np.int8), pa.array(texts, pa.string()), starts, count)
 
     def take(self, indices: np.ndarray) -> "Spans":
-        return Spans(self.row[indices], self.kind[indices], self.text.take(indices), self.count)
+        return Spans(self.row[indices], self.kind[indices], self.text.take(indices), self.start[indices], self.count)
 
     def filter(self, kept: np.ndarray) -> "Spans":
         return self if kept.all() else self.take(kept.nonzero()[0])
 
     def plus(self, other: "Spans") -> "Spans":
-        """With the spans of other addresses of the same batch."""
+        """With more spans of the same batch, each in its place."""
         if not len(other.row):
             return self
         row = np.concatenate([self.row, other.row])
         kind = np.concatenate([self.kind, other.kind])
-        both = Spans(row, kind, pa.concat_arrays([self.text, other.text]), self.count)
-        return both.take(np.argsort(row, kind="stable"))
+        start = np.concatenate([self.start, other.start])
+        both = Spans(row, kind, pa.concat_arrays([self.text, other.text]), start, self.count)
+        return both.take(np.argsort(row.astype(np.int64) << 32 | start, kind="stable"))
 
     def relabelled(self, which: np.ndarray, kind: Kind) -> "Spans":
         if not which.any():
             return self
         return replace(self, kind=np.where(which, np.int8(kind), self.kind))
+
+    def rewritten(self, which: np.ndarray, rewrite: Callable[[str], str]) -> "Spans":
+        if not which.any():
+            return self
+        texts = map_distinct(rewrite, self.text.filter(which))
+        return replace(self, text=pc.replace_with_mask(self.text, pa.array(which), texts))
 
     def split(self, candidates: np.ndarray, cut: Callable[[str], Cut | None]) -> "Spans":
         """With each candidate replaced by the pieces that `cut` makes of its text, if it makes any."""
@@ -66,7 +76,7 @@ class Spans:
         kind = self.kind[source]
         kind[is_new] = [own if new is None else new for own, (new, _) in zip(kind[is_new], pieces, strict=True)]
         text = pc.replace_with_mask(self.text.take(source), is_new, pa.array([text for _, text in pieces]))
-        return Spans(self.row[source], kind, text, self.count)
+        return Spans(self.row[source], kind, text, self.start[source], self.count)
 
     def are(self, *kinds: int) -> np.ndarray:
         return among(self.kind, *kinds)
@@ -130,6 +140,13 @@ class Spans:
         found = candidates.copy()
         if candidates.any():
             found[candidates] = matches(self.text.filter(candidates), pattern)
+        return found
+
+    def written_as(self, candidates: np.ndarray, pattern: re.Pattern[str]) -> np.ndarray:
+        """The candidates whose whole text fits the pattern."""
+        found = candidates.copy()
+        if candidates.any():
+            found[candidates] = [bool(pattern.fullmatch(text)) for text in self.text.filter(candidates).to_pylist()]
         return found
 
     def joined(self, marked: np.ndarray, separator: pa.Scalar = SPACE, texts: pa.Array | None = None) -> pa.Array:

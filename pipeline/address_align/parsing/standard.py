@@ -1,5 +1,7 @@
 """An address written again from its parts, in one order and one spelling."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,11 +17,12 @@ _RANKS = {
     Kind.ROOM: 4, Kind.TENANT: 5, Kind.LANDMARK: 6,
 }  # fmt: skip
 # These stay behind whatever they follow.
-_QUALIFIERS = (Kind.NUMBER, Kind.PHASE, Kind.BEARING)
+_QUALIFIERS = (Kind.NUMBER, Kind.PHASE, Kind.BEARING, Kind.REMAINDER)
+_NAMED_ONCE = (Kind.NUMBER, Kind.PLACE, Kind.BUILDING)
 _SUFFIXES = {Kind.NUMBER: "号", Kind.BUILDING: "栋", Kind.UNIT: "单元", Kind.FLOOR: "层", Kind.ROOM: "室"}
 _SUFFIX_OF_KIND = pa.array([_SUFFIXES.get(kind, "") for kind in Kind])
 _RANK_OF_KIND = np.array([_RANKS.get(kind, 0) for kind in Kind])
-_HAS_OWN_ENDING = "(?:[号弄区期处米侧边面端头门户]|公里|KM)$"
+_HAS_OWN_ENDING = "(?:[号弄排区期处米侧边面端头门户]|公里|KM)$"
 
 
 def with_suffixes(spans: Spans) -> pa.Array:
@@ -33,25 +36,35 @@ def with_suffixes(spans: Spans) -> pa.Array:
     return joined(spans.text, only_where(needs_suffix, _SUFFIX_OF_KIND.take(kinds)))
 
 
-def _divisions(parts: Columns) -> pa.Array:
+def standard_divisions(parts: Columns) -> list[tuple[Kind, pa.Array]]:
     city = only_where(flags(pc.not_equal(parts["city"], parts["province"])), parts["city"])
     unplaced = pc.replace_substring(parts["unplaced"], " ", "")
-    return joined(parts["province"], city, parts["county"], unplaced, parts["township"])
+    names = (parts["province"], city, parts["county"], unplaced)
+    return [*((Kind.DIVISION, name) for name in names), (Kind.TOWNSHIP, parts["township"])]
 
 
-def standard_addresses(spans: Spans, parts: Columns) -> pa.Array:
+def _has_no_one_order(spans: Spans) -> np.ndarray:
+    """Those that come back to a kind, as a list does: 甲路1号乙园, 丙路2号丁园. Sorting would mix its items."""
+    comes_back = np.zeros(len(spans.row), bool)
+    for kind in _NAMED_ONCE:
+        comes_back |= spans.are(kind) & ~spans.come_after(kind) & spans.anywhere_after(spans.are(kind))
+    return spans.rows_with(comes_back)
+
+
+def standard_words(spans: Spans) -> Spans:
+    """What follows the township, in the standard's order and spelling."""
     spans = spans.filter(~spans.are(Kind.DIVISION, Kind.TOWNSHIP))
-    words = with_suffixes(spans)
-    is_landmark = spans.are(Kind.LANDMARK)
-    if is_landmark.any():
-        words = joined(only_where(is_landmark, pa.scalar("(")), words, only_where(is_landmark, pa.scalar(")")))
-    crosses = spans.are(Kind.ROAD) & spans.come_after(Kind.ROAD) & spans.come_before(Kind.BEARING)
-    if crosses.any():
-        words = joined(only_where(crosses, pa.scalar("与")), words)
-
     qualified = spans.last_before(~spans.are(*_QUALIFIERS))
     inherits = spans.are(*_QUALIFIERS) & (qualified >= 0)
     rank = _RANK_OF_KIND[np.where(inherits, spans.kind[qualified], spans.kind)]
-    order = np.lexsort((rank, spans.row))
-    rest = join_by_row(words.take(order), spans.row, spans.count, EMPTY)
-    return joined(_divisions(parts), rest)
+    rank[_has_no_one_order(spans)[spans.row]] = 0
+    return replace(spans, text=with_suffixes(spans)).take(np.lexsort((rank, spans.row)))
+
+
+def standard_addresses(spans: Spans, parts: Columns) -> pa.Array:
+    spans = standard_words(spans)
+    spans = spans.rewritten(spans.are(Kind.LANDMARK), "({})".format)
+    crosses = spans.are(Kind.ROAD) & spans.come_after(Kind.ROAD) & spans.come_before(Kind.BEARING)
+    spans = spans.rewritten(crosses, "与{}".format)
+    divisions = (names for _, names in standard_divisions(parts))
+    return joined(*divisions, join_by_row(spans.text, spans.row, spans.count, EMPTY))

@@ -13,7 +13,8 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from address_align.errors import AlignError
-from address_align.matching.decision import RELATIONS, Scorer
+from address_align.matching.decision import Scorer
+from address_align.matching.levels import RELATIONS
 from address_align.matching.model import Model
 from address_align.matching.session import Runtime
 from address_align.settings import Settings
@@ -50,7 +51,7 @@ def _work(server: BinaryIO) -> None:
         with suppress(OSError):  # Otherwise a worker that is sent a batch pushes the server off its core.
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     model, settings = pickle.load(sys.stdin.buffer)
-    scorer = Scorer(model, settings.threshold, _RUNTIME)
+    scorer = Scorer(model, settings.level, settings.threshold, _RUNTIME)
     gc.disable()
     for line in sys.stdin.buffer:
         server.write(_line(_answer(scorer, json.loads(line), settings)))

@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from address_align.arrays import find, pair_codes
-from address_align.matching.decision import DIFFERENT, Scorer
+from address_align.matching.decision import Scorer
+from address_align.matching.levels import DIFFERENT
 from address_align.matching.rules import Rule, forbids_same
 from address_align.matching.screen import Screen
 from address_align.parsing.schema import GRANULARITIES

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from address_align.arrays import mix
-from address_align.matching.decision import RELATIONS, SAME
 from address_align.matching.evidence import in_words_for_table
+from address_align.matching.levels import RELATIONS, SAME
 from address_align.matching.rules import RULE_NAMES, Rule
 from address_align.matching.weighing import with_extras_in_words
 from address_align.stages.cluster import REFUSED

@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from address_align.arrays import mix
-from address_align.matching.decision import SAME, Scorer
+from address_align.matching.decision import Scorer
 from address_align.matching.extras import has_point
+from address_align.matching.levels import SAME
 from address_align.matching.rules import forbids_same
 from address_align.matching.screen import Screen
 from address_align.matching.weighing import with_final_verdict

@@ -2,6 +2,9 @@
 
 A mark is what an id is remembered by: the hash of an address as typed. A row that cannot be matched has its own key
 as its mark, since equal words such as 不详 do not make one place.
+
+Another parser, or another level, may find that an address can be matched after all, or that it cannot. Its rows then
+have other marks than before. For that one night they also give their former marks, with no rows, and so keep their ids.
 """
 
 import numpy as np
@@ -12,13 +15,15 @@ from address_align.parsing.schema import STATUSES, VAGUE
 from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.parse import TEXTS
 from address_align.stages.read import OCCURRENCES, ROWS
-from address_align.stages.relational import Groups, distinct_rows, join, with_columns
-from address_align.stages.stage import COUNTS, HASH, counts, extended, part_of, stage
+from address_align.stages.relational import Groups, distinct_rows, is_in, join, with_columns
+from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended, part_of, stage
 
 FACTS = part_of(
     TEXTS, ["text_hash", "address", "spelling", "detail", "length", "status", "granularity", "can_match", "row_name"]
 )
-TEXTS_IN_CHUNKS = extended(FACTS, key=HASH, chunk=pa.int32(), copy_hash=HASH, earlier_rows=pa.int64())
+TEXTS_IN_CHUNKS = extended(
+    FACTS, key=HASH, chunk=pa.int32(), copy_hash=HASH, earlier_rows=pa.int64(), has_other_marks=pa.bool_()
+)
 # In their order. A result keeps them. `batch` is 0 for the rows of a full run, and counts the appends after it.
 STORED_ROWS = pa.schema({"row_key": HASH, "mark": HASH, "text_hash": HASH, "batch": pa.int32()})
 MARKED_ROWS = extended(STORED_ROWS, chunk=pa.int32())
@@ -37,10 +42,13 @@ MARKS = extended(
 )
 
 
-@stage(reads=[OCCURRENCES, [*FACTS.names, "key"]], writes=[TEXTS_IN_CHUNKS])
-def texts_in_chunks(occurrences: pa.Table, texts: pa.Table) -> pa.Table:
-    """By text."""
-    return join(occurrences, texts, "text_hash")
+@stage(reads=[OCCURRENCES, [*FACTS.names, "key"], ["text_hash"], ["mark"]], writes=[TEXTS_IN_CHUNKS])
+def texts_in_chunks(occurrences: pa.Table, texts: pa.Table, known_texts: pa.Table, known_marks: pa.Table) -> pa.Table:
+    """By text. The last two tables are the previous ledger's."""
+    is_known = is_in(texts["text_hash"], known_texts["text_hash"])
+    could_match = is_in(texts["text_hash"], known_marks["mark"])
+    has_other_marks = (is_known | could_match) & (could_match != texts["can_match"].to_numpy())
+    return join(occurrences, with_columns(texts, has_other_marks=has_other_marks), "text_hash")
 
 
 def _row_keys(rows: pa.Table) -> np.ndarray:
@@ -71,6 +79,12 @@ def marks_of(rows: pa.Table, overrides: Overrides, merge_vague: bool) -> pa.Tabl
     return distinct_rows(marks, ["mark"])
 
 
+def _with_former_marks(marks: pa.Table, rows: pa.Table) -> pa.Table:
+    changed = join(rows.filter(rows["has_other_marks"]), marks, "mark")
+    former = np.where(changed["can_match"].to_numpy(), changed["row_key"].to_numpy(), changed["text_hash"].to_numpy())
+    return pa.concat_tables(conformed(table, MARKS) for table in (marks, with_columns(changed, mark=former, rows=0)))
+
+
 @stage(reads=[TEXTS_IN_CHUNKS, ROWS], writes=[MARKED_ROWS, MARKS, COUNTS])
 def mark_rows(
     texts: pa.Table, rows: pa.Table, *, overrides: Overrides, merge_vague: bool, batch: int
@@ -79,10 +93,11 @@ def mark_rows(
     rows = join(rows, texts, "copy_hash")  # Each row gets what is known of its text.
     text_hashes = rows["text_hash"].to_numpy()
     row_keys = _row_keys(rows)
-    marks = np.where(rows["can_match"].to_numpy(), text_hashes, row_keys)
-    rows = with_columns(rows, row_key=row_keys, mark=marks, batch=batch)
+    own_marks = np.where(rows["can_match"].to_numpy(), text_hashes, row_keys)
+    rows = with_columns(rows, row_key=row_keys, mark=own_marks, batch=batch)
 
     status = rows["status"].to_numpy()
     by_status = {f"status_{name}": (status == code).sum() for code, name in enumerate(STATUSES)}
     input_sum = mix(row_keys, text_hashes).sum()  # for the input's fingerprint, which the order of rows does not change
-    return rows, marks_of(rows, overrides, merge_vague), counts(input_sum=input_sum, **by_status)
+    marks = _with_former_marks(marks_of(rows, overrides, merge_vague), rows)
+    return rows, marks, counts(input_sum=input_sum, **by_status)

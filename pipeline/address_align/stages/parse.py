@@ -22,14 +22,14 @@ from address_align.strings import is_given, short_hashes
 
 _FLAGS = (
     "is_district", "is_outlying", "is_rural", "is_village", "is_chain", "is_beside", "named_after_number", "has_door",
-    "numbered_off_road",
+    "numbered_off_road", "township_has_title",
 )  # fmt: skip
 TEXTS = pa.schema(
     {
         "text_hash": HASH,
         **dict(zip(PARSED.names, PARSED.types, strict=True)),
         # What the rules and the model compare.
-        **dict.fromkeys((*TEXT_KEYS, "kinds"), pa.string()),
+        **dict.fromkeys((*TEXT_KEYS, "kinds", "whole_kinds"), pa.string()),
         **dict.fromkeys(_FLAGS, pa.bool_()),
         "identity": HASH,
         **{field.name: field.type for field in (*EXTRAS, *NAME_KEYS)},

@@ -1,6 +1,6 @@
 """Sending a copy of each address to the few shards in which its twins can be.
 
-An address has up to three block keys (see blocking/shards.py), and for each a home: the shard of that block key in
+An address has up to four block keys (see blocking/shards.py), and for each a home: the shard of that block key in
 its city. Most twins meet there. But an address is a stray if its city is not certain, or if its home is too crowded
 to search. A stray goes to a term shard for its road, its village and each end of its names.
 

@@ -2,7 +2,8 @@
 
 import pyarrow as pa
 
-from address_align.matching.decision import RELATIONS, Scorer
+from address_align.matching.decision import Scorer
+from address_align.matching.levels import RELATIONS
 from address_align.matching.screen import Screen
 from address_align.parsing.parser import BATCH_TEXTS, Parser
 from address_align.parsing.schema import MatchLevel

@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 
 from address_align.errors import InputError
 from address_align.inputs.labels import NOT_SAME, label_of
-from address_align.matching.model import RELATIONS
+from address_align.matching.levels import RELATIONS
 
 _MGEO_ENCODER = "bert.text_encoder."
 _BERT_KEYS = (

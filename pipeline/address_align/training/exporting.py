@@ -13,7 +13,8 @@ import pyarrow as pa
 import torch
 
 from address_align.errors import InputError
-from address_align.matching.model import GRAPHS, RELATIONS, Manifest, Model, bundled_tagger
+from address_align.matching.levels import RELATIONS
+from address_align.matching.model import GRAPHS, Manifest, Model, bundled_tagger
 from address_align.matching.predictor import Predictor
 from address_align.matching.screen import Screen
 from address_align.matching.session import Runtime

@@ -5,8 +5,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
 import torch
 
 from address_align.arrays import digests
@@ -14,13 +14,11 @@ from address_align.errors import InputError
 from address_align.evaluation.measures import scorer_figures
 from address_align.flows.sources import open_source
 from address_align.inputs.columns import AddressColumns
-from address_align.inputs.labels import allowed_relations, read_labelled_pairs
+from address_align.inputs.labels import read_labelled_pairs
 from address_align.matching.decision import Scorer
-from address_align.matching.evidence import evidence_names
-from address_align.matching.lexicon import Lexicon
+from address_align.matching.levels import FINEST, RELATIONS, SAME, allowed, as_finest, as_relations, relation_of_finest
 from address_align.matching.model import Model
 from address_align.matching.predictor import Predictor
-from address_align.matching.screen import Screen
 from address_align.matching.session import Runtime
 from address_align.parsing.normalise import fold
 from address_align.parsing.parser import Parser
@@ -28,10 +26,11 @@ from address_align.parsing.schema import MatchLevel
 from address_align.settings import Settings
 from address_align.training.fitting import Examples, calibrate, fit
 from address_align.training.latin_pairs import latin_pairs
-from address_align.training.network import CrossEncoder, PairNetwork
+from address_align.training.network import LevelNetwork
 from address_align.training.own_tagger import tagger_for
+from address_align.training.reader import Reader
 from address_align.training.storage import building_model, load_network, model_output, save_network
-from address_align.training.variations import Variations
+from address_align.training.variations import varied_pairs
 from address_align.training.written import thinned
 
 FEWEST_PAIRS = 50
@@ -46,27 +45,6 @@ class Training:
     labels: str
     before: dict[str, float]
     after: dict[str, float]
-
-
-@dataclass(frozen=True)
-class _Reader:
-    """How the new model reads pairs."""
-
-    parser: Parser
-    screen: Screen
-    lexicon: Lexicon
-
-    @classmethod
-    def of(cls, base: Model | None, addresses: list[str], level: MatchLevel) -> "_Reader":
-        if base:
-            return cls(base.parser, base.screen(level), base.lexicon)
-        parser = Parser(tagger_for(addresses))
-        lexicon = Lexicon.of(pa.array(parser.addresses(addresses)), characters=3000)
-        return cls(parser, Screen(level, evidence_names(parser)), lexicon)
-
-    def examples(self, frame: pd.DataFrame) -> Examples:
-        pairs = self.screen.texts(frame.a, frame.b, self.parser)
-        return Examples.of(pairs, self.lexicon, allowed_relations(frame.label))
 
 
 def _device(wanted: str) -> str:
@@ -104,8 +82,8 @@ def _unlabelled(settings: Settings) -> list[str]:
 
 def _generated(addresses: list[str], parser: Parser) -> pd.DataFrame:
     count = min(2 * len(addresses), 150_000)
-    rows = [*Variations(addresses, parser, seed=0).pairs(count), *latin_pairs(count // 30, seed=0)]
-    return pd.DataFrame(rows, columns=["a", "b", "label"])
+    rows = [*varied_pairs(addresses, parser, count, seed=0), *latin_pairs(count // 30, seed=0)]
+    return pd.DataFrame(rows, columns=["a", "b", "finest"])
 
 
 def _predictor(teacher: Model, wanted: str) -> Predictor:
@@ -118,8 +96,23 @@ def _predictor(teacher: Model, wanted: str) -> Predictor:
         return Predictor(teacher, Runtime(threads=torch.get_num_threads()))
 
 
+def _read(frame: pd.DataFrame, reader: Reader) -> Examples:
+    return reader.examples(reader.screened(frame), frame.finest.tolist())
+
+
+def _as_targets(answers: np.ndarray, reader: Reader, level: MatchLevel) -> np.ndarray:
+    """A teacher's answers, in the terms of the model that learns from them."""
+    if not reader.screen.reads_whole:
+        return as_relations(answers, level)
+    if answers.shape[1] == len(FINEST):
+        return answers
+    # A relation allows several levels. So one relation is drawn, by the teacher's odds, and serves as a label.
+    drawn = (answers.cumsum(1) < np.random.default_rng(0).random((len(answers), 1))).sum(1)
+    return relation_of_finest(level).T[np.minimum(drawn, len(RELATIONS) - 1)]
+
+
 def _examples(
-    labelled: pd.DataFrame, generated: pd.DataFrame, teacher: Model | None, reader: _Reader, settings: Settings
+    labelled: pd.DataFrame, generated: pd.DataFrame, teacher: Model | None, reader: Reader, settings: Settings
 ) -> Examples:
     """Generated pairs keep what the model knew. A teacher labels thinned copies of the user's pairs, or else those."""
     asked = generated.head(0)
@@ -127,19 +120,28 @@ def _examples(
         rng = random.Random(0)
         asked = pd.concat([labelled] * 2) if len(labelled) else generated
         asked = asked.assign(**{side: thinned(asked[side].tolist(), reader.parser, rng) for side in "ab"})
-    examples = reader.examples(pd.concat([labelled, generated, asked]))
+    examples = _read(pd.concat([labelled, generated, asked]), reader)
     first_asked = len(labelled) + len(generated)
     if teacher:
-        predict = _predictor(teacher, settings.device)
-        examples.targets[first_asked:] = predict(teacher.screened(asked.a, asked.b, settings.level))
+        answers = _predictor(teacher, settings.device)(teacher.screened(asked.a, asked.b, settings.level))
+        examples.targets[first_asked:] = _as_targets(answers, reader, settings.level)
     if len(labelled):  # However many pairs were generated, the user's own count for more.
         examples.chances[len(labelled) : first_asked] = min(len(labelled) / max(len(generated), 1), 1)
     return examples
 
 
+def _relations(frame: pd.DataFrame, level: MatchLevel) -> np.ndarray:
+    """For each pair, a one at each relation that its label allows."""
+    return (allowed(frame.finest, FINEST) @ relation_of_finest(level) > 0).astype(np.float32)
+
+
 def _figures(model: Model, test: pd.DataFrame, settings: Settings) -> dict[str, float]:
-    decided = Scorer(model, settings.threshold)(model.screened(test.a, test.b, settings.level))
-    return scorer_figures(allowed_relations(test.label), decided["score"].to_numpy(), decided["relation"].to_numpy())
+    decided = Scorer(model, settings.level, settings.threshold)(model.screened(test.a, test.b, settings.level))
+    return scorer_figures(_relations(test, settings.level), decided["score"].to_numpy(), decided["relation"].to_numpy())
+
+
+def _reader(base: Model | None, addresses: list[str], level: MatchLevel) -> Reader:
+    return Reader.of(base, addresses, level) if base else Reader.anew(Parser(tagger_for(addresses)), addresses, level)
 
 
 def train(settings: Settings) -> Training:
@@ -157,19 +159,21 @@ def train(settings: Settings) -> Training:
     if settings.input is None:
         # Held-out pairs come from addresses that training never sees.
         held_out, addresses = addresses[: len(addresses) // 10], addresses[len(addresses) // 10 :]
-        reader = _Reader.of(base, addresses, settings.level)
+        reader = _reader(base, addresses, settings.level)
         test = _generated(held_out, reader.parser)
         labelled = calibration = test.head(0)
     else:
-        labelled, calibration, test = _split(read_labelled_pairs(open_source(settings.input, settings), settings))
+        given = read_labelled_pairs(open_source(settings.input, settings), settings)
+        finest = {label: as_finest(label, settings.level) for label in given.label.unique()}
+        labelled, calibration, test = _split(given.assign(finest=given.label.map(finest)))
         addresses += dict.fromkeys([*labelled.a, *labelled.b][:MOST_ADDRESSES])
-        reader = _Reader.of(base, addresses, settings.level)
+        reader = _reader(base, addresses, settings.level)
     generated = _generated(addresses, reader.parser)
-    if not (test.label == "same").any():
+    if not _relations(test, settings.level)[:, SAME].any():
         raise InputError(f"Too few rows of {settings.addresses} name a road or a place. Check --address-column.")
 
     torch.manual_seed(0)
-    network = network or PairNetwork(CrossEncoder(len(reader.lexicon.characters) + 2), len(reader.screen.evidence))
+    network = network or LevelNetwork(len(reader.lexicon.characters) + 2, len(reader.screen.evidence))
     network = network.to(device)
     examples = _examples(labelled, generated, teacher, reader, settings)
     print(
@@ -177,10 +181,10 @@ def train(settings: Settings) -> Training:
         file=sys.stderr,
     )
     if not base and len(labelled):
-        fit(network, reader.examples(generated), epochs=1, rate=3e-3)
+        fit(network, _read(generated, reader), epochs=1, rate=3e-3)
     fit(network, examples, settings.epochs, rate=7e-4 if base else 3e-3, hide=0.25 if len(labelled) else 0.1)
     if len(calibration) >= FEWEST_PAIRS:
-        calibrate(network, reader.examples(calibration))
+        calibrate(network, _read(calibration, reader))
     before = _figures(base, test, settings) if base else {}
     with building_model(output) as fresh:
         save_network(network.cpu(), reader.lexicon, reader.screen.evidence, reader.parser.tagger, fresh)

@@ -10,7 +10,7 @@ from torch import nn
 
 
 def export_graph(
-    network: nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], dynamic_shapes: tuple[dict[int, Any], ...]
+    network: nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], dynamic_shapes: tuple[Any, ...]
 ) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator
 
-from address_align.training.name_changes import WORDS
+from address_align.training.rewriting.name_changes import WORDS
 
 
 def _other(word: str, words: str, rng: random.Random) -> str:
@@ -16,30 +16,31 @@ def _street_pair(name: str, town: str, rng: random.Random) -> tuple[str, str, st
     door = rng.choice(("", "", f", Apt {rng.randint(1, 40)}"))
     street = f"{bare} {kind}{door}"
     first = rng.choice((f"{street}, {town}", f"{street}, {town}", street))
-    second, relation = rng.choice([
-        (f"{street}, {town} {rng.randint(10000, 99999)}", "same"),
-        (f"{street}, {town.split()[0]}", "same"),
-        (street, "same"),
-        (f"{bare}{door}, {town}", "same"),
-        (f"{bare}{door}", "same"),
-        (f"{_other(name, 'english_streets', rng)} House, {street}, {town}", "same"),
-        (f"{street.replace(name, _other(name, 'english_streets', rng))}, {town}", "different"),
-        (street.replace(name, _other(name, "english_streets", rng)), "different"),
-        (f"{street.replace(' N ', ' S ').replace(' W ', ' E ').replace(f' {kind}', ' Ln')}, {town}", "different"),
+    second, finest = rng.choice([
+        (f"{street}, {town} {rng.randint(10000, 99999)}", "door"),
+        (f"{street}, {town.split()[0]}", "door"),
+        (street, "door"),
+        (f"{bare}{door}, {town}", "door"),
+        (f"{bare}{door}", "door"),
+        (f"{bare} {kind}, Apt {rng.randint(41, 80)}, {town}", "building"),
+        (f"{_other(name, 'english_streets', rng)} House, {street}, {town}", "door"),
+        (f"{street.replace(name, _other(name, 'english_streets', rng))}, {town}", "none"),
+        (street.replace(name, _other(name, "english_streets", rng)), "none"),
+        (f"{street.replace(' N ', ' S ').replace(' W ', ' E ').replace(f' {kind}', ' Ln')}, {town}", "none"),
     ])  # fmt: skip
-    return first, second, relation
+    return first, second, finest
 
 
 def _place_pair(name: str, town: str, rng: random.Random) -> tuple[str, str, str]:
     place = f"{name} {rng.choice(WORDS['english_streets'])} {rng.choice(('House', 'Plaza', 'Centre', 'Hotel'))}"
     cut = rng.randrange(len(place) - 4, len(place))
-    second, relation = rng.choice([
-        (f"{place}, {town.split()[0]}", "same"),
-        (f"{place[:cut]}{place[cut + 1 :]}, {town}", "same"),
-        (f"{place}, {_other(town, 'english_towns', rng)}", "different"),
-        (f"{place.replace(name, _other(name, 'english_streets', rng))}, {town}", "different"),
+    second, finest = rng.choice([
+        (f"{place}, {town.split()[0]}", "door"),
+        (f"{place[:cut]}{place[cut + 1 :]}, {town}", "door"),
+        (f"{place}, {_other(town, 'english_towns', rng)}", "none"),
+        (f"{place.replace(name, _other(name, 'english_streets', rng))}, {town}", "none"),
     ])  # fmt: skip
-    return f"{place}, {town}", second, relation
+    return f"{place}, {town}", second, finest
 
 
 def latin_pairs(count: int, seed: int) -> Iterator[tuple[str, str, str]]:

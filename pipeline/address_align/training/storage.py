@@ -1,4 +1,4 @@
-"""Writing a model folder. The cross-encoder's holds ONNX to score with, and weights to train on from."""
+"""Writing a model folder. A trained model's holds ONNX to score with, and weights to train on from."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,13 +12,15 @@ from torch import nn
 
 from address_align.errors import InputError
 from address_align.location import Location
-from address_align.matching.encoding import CHANNELS
+from address_align.matching import encoding, marking
 from address_align.matching.evidence import ENCODER_PARTS
 from address_align.matching.lexicon import Lexicon
 from address_align.matching.model import GRAPHS, WEIGHTS, Manifest, Model, write_lexicon
 from address_align.store.workspace import workspace
+from address_align.training.earlier_network import CrossEncoder, EarlierNetwork
+from address_align.training.fitting import PairNetwork
 from address_align.training.graphs import export_graph
-from address_align.training.network import CrossEncoder, PairNetwork
+from address_align.training.network import LevelNetwork
 
 
 class _Probabilities(nn.Module):
@@ -26,19 +28,20 @@ class _Probabilities(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, tokens: torch.Tensor, agreement: torch.Tensor, evidence: torch.Tensor) -> torch.Tensor:
-        return self.network(tokens, agreement, evidence).float().softmax(-1)
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return self.network(*inputs).float().softmax(-1)
 
 
 def _write_graph(network: PairNetwork, evidence: int, path: Path) -> None:
-    inputs = {
-        "tokens": torch.ones(2, 8, 1 + len(CHANNELS)).int(),
-        "agreement": torch.zeros(2, len(ENCODER_PARTS)).int(),
-        "evidence": torch.zeros(2, max(evidence, 1)).int(),
-    }
+    is_earlier = isinstance(network, EarlierNetwork)
+    channels = encoding.CHANNELS if is_earlier else marking.CHANNELS
+    inputs = {"tokens": torch.ones(2, 8, 1 + len(channels)).int()}
+    if is_earlier:
+        inputs["agreement"] = torch.zeros(2, len(ENCODER_PARTS)).int()
+    inputs["evidence"] = torch.zeros(2, max(evidence, 1)).int()
     pairs, length = torch.export.Dim("pairs"), torch.export.Dim("length")
-    shapes = ({0: pairs, 1: length}, {0: pairs}, {0: pairs})
-    onnx.save(export_graph(_Probabilities(network).eval(), inputs, ["probabilities"], shapes), path)
+    shapes = tuple({0: pairs, 1: length} if name == "tokens" else {0: pairs} for name in inputs)
+    onnx.save(export_graph(_Probabilities(network).eval(), inputs, ["probabilities"], (shapes,)), path)
 
 
 def save_network(
@@ -48,17 +51,27 @@ def save_network(
     _write_graph(deepcopy(network).half(), len(evidence), folder / GRAPHS["fp16"])
     (folder / WEIGHTS).write_bytes(safetensors.torch.save(network.state_dict()))
     write_lexicon(folder, lexicon)
-    width, layers = network.encoder.characters.embedding_dim, len(network.encoder.layers)
-    manifest = Manifest(kind="characters", characters=lexicon.characters, width=width, layers=layers, evidence=evidence)
+    reader = network.encoder if isinstance(network, EarlierNetwork) else network
+    manifest = Manifest(
+        kind="levels" if reader is network else "characters",
+        characters=lexicon.characters,
+        width=reader.characters.embedding_dim,
+        layers=len(reader.layers),
+        evidence=evidence,
+    )
     manifest.write(folder, tagger)
 
 
 def load_network(model: Model) -> PairNetwork:
     weights, manifest = safetensors.torch.load(model.trainable_weights()), model.manifest
-    encoder = CrossEncoder(len(manifest.characters) + 2, manifest.width, manifest.layers)
-    network = PairNetwork(encoder, len(manifest.evidence))
-    (encoder if manifest.format_version == 1 else network).load_state_dict(weights)
-    return network.eval()
+    characters = len(manifest.characters) + 2
+    if manifest.kind == "levels":
+        network = LevelNetwork(characters, len(manifest.evidence), manifest.width, manifest.layers)
+        network.load_state_dict(weights)
+        return network.eval()
+    earlier = EarlierNetwork(CrossEncoder(characters, manifest.width, manifest.layers), len(manifest.evidence))
+    (earlier.encoder if manifest.format_version == 1 else earlier).load_state_dict(weights)
+    return earlier.eval()
 
 
 def model_output(location: str | None) -> Path:

@@ -113,7 +113,9 @@ class RowMaker:
             "township": township.official,
         }
         short = {f"short_{level}": _short_names().get(name, name) for level, name in place.items()}
-        self.place = place | short | {"taiwan_city": names[taiwan.city], "taiwan_district": taiwan.official}
+        self.place = place | short | {"city_start": short["short_city"][0], "city_end": short["short_city"][1:]}
+        self.place |= {"taiwan_city": names[taiwan.city], "taiwan_district": taiwan.official}
+        self.place["taiwan_stem"] = stem(taiwan.official)
 
     def _fill(self, slot: re.Match[str]) -> str:
         name, optional = slot.groups()

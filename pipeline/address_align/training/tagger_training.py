@@ -18,7 +18,7 @@ from address_align.parsing.tagger import BIGRAMS, DILATIONS, features, network_i
 from address_align.training.graphs import export_graph
 from address_align.training.tagged_rows import Row
 
-LABELS: list[Kind] = [kind for kind in Kind if kind != Kind.LANDMARK]
+LABELS: list[Kind] = [kind for kind in Kind if kind not in (Kind.LANDMARK, Kind.REMAINDER)]
 _WIDTH = 48
 _BIGRAM_WIDTH = 16
 _ROWS_A_BATCH = 128

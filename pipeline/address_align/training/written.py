@@ -34,6 +34,13 @@ class Written:
     def has_name(self) -> bool:
         return any(len(distinctive(name)) > 1 and len(name) > 2 for name in self.texts(Kind.PLACE))
 
+    @property
+    def is_full(self) -> bool:
+        return self.has_house and self.has_name
+
+    def has_long_name(self, characters: int) -> bool:
+        return any(len(distinctive(name)) >= characters for name in self.texts(Kind.PLACE))
+
     def only(self, *kinds: Kind) -> "Written":
         return self.with_words(word for word in self.words if word[0] in kinds)
 
@@ -50,7 +57,8 @@ class Written:
 def _of_batch(parsed: Parsed) -> list[Written]:
     regions = parsed.table.select(["city", "county", "township"]).to_pylist()
     words = [[(Kind.DIVISION, region["county"]), (Kind.TOWNSHIP, region["township"])] for region in regions]
-    spans = parsed.spans.filter(~parsed.spans.are(Kind.DIVISION, Kind.TOWNSHIP, Kind.LANDMARK))
+    spans = parsed.spans.plus(parsed.remainders)
+    spans = spans.filter(~spans.are(Kind.DIVISION, Kind.TOWNSHIP, Kind.LANDMARK))
     for row, kind, text in zip(spans.row.tolist(), spans.kind.tolist(), with_suffixes(spans).to_pylist(), strict=True):
         words[row].append((Kind(kind), text))
     return [

@@ -26,19 +26,22 @@ def _lists(values: np.ndarray, kept: np.ndarray) -> pa.Array:
 
 
 def _block_keys(places: pa.Table, level: MatchLevel) -> pa.Array:
-    """Up to three for each address: of its own codes, of more codes, and of fewer, as a twin may have them."""
+    """Up to four for each address: of its own codes, of more codes, and of fewer, as a twin may have them."""
     own = short_hashes(places["joined_codes"])
     # A twin's house number may be read as a code: 体育东45号301 is 体育东路45号301.
     with_house_number = short_hashes(run_together(places["all_codes"]))
     if level == "door":
-        # 5栋2单元501 may be 5栋501.
-        without_unit = short_hashes(run_together(places["codes_without_unit"]))
-        shorter = np.where(is_given(places["room_key"]), without_unit, own)
+        # 5栋2单元4楼501 may be 5栋501.
+        fewest = short_hashes(run_together(places["fewest_codes"]))
+        others = [np.where(is_given(places["room_key"]), fewest, own)]
     else:
         # 秀园三里1号翠柏花园 may be 翠柏花园, and one tenant is one place even if one side omits its building.
         is_named = is_given(places["name_key"]) & places["codes_may_be_street"].to_numpy()
         shorter = np.where(is_named | is_given(places["tenant_key"]), NO_CODES, own)
-    keys = np.sort(np.stack([own, with_house_number, shorter], axis=1), axis=1)
+        # The first code of 1-15-6号 or of 1-1幢 may be the building's.
+        first = places["first_of_compound"]
+        others = [shorter, np.where(is_given(first), short_hashes(run_together(first)), own)]
+    keys = np.sort(np.stack([own, with_house_number, *others], axis=1), axis=1)
     is_repeat = np.zeros(keys.shape, bool)
     is_repeat[:, 1:] = keys[:, 1:] == keys[:, :-1]
     return _lists(keys, ~is_repeat)

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from address_align.arrays import find, mix, pair_codes
-from address_align.matching.decision import DIFFERENT, Scorer
+from address_align.matching.decision import Scorer
 from address_align.matching.extras import has_point
+from address_align.matching.levels import DIFFERENT
 from address_align.matching.pairs import Pairs, Traits
 from address_align.matching.rules import Rule, is_conflict
 from address_align.matching.screen import Screen
@@ -19,6 +20,7 @@ from address_align.strings import is_given, short_hashes
 _SITE_KEYS = (
     "cities", "county_code", "township_key", "village_key", "area_key", "road_key", "road_type", "road_section",
     "crossing_key", "bearing_key", "zones", "number_key", "building_key", "codes", "place_key", "landmark",
+    "remainder", "indoor_zones",
 )  # fmt: skip
 _SCORED_AT_ONCE = 50_000
 _NO_PAIRS = np.zeros(0, np.int64)

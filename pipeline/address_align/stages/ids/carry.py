@@ -119,6 +119,7 @@ def _present_marks(marks: pa.Table, ids: pa.Table) -> pa.Table:
     A mark keeps its origin while that id is in the family of its entity. A new mark, or one that was split off, takes
     its entity's id as its origin.
     """
+    marks = marks.filter(pc.field("rows") > 0)  # A former mark has done its work.
     rows_in_all_chunks = Groups(marks, "mark").sum(marks["rows"])
     marks = distinct_rows(with_columns(marks, rows=rows_in_all_chunks), ["mark"])
     family_of_origin = look_up(marks["origin"], ids, "id", "family")

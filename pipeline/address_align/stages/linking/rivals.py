@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from address_align.arrays import rank_in_run, starts_of_runs
-from address_align.matching.decision import SAME, Scorer
+from address_align.matching.decision import Scorer
+from address_align.matching.levels import SAME
 from address_align.matching.screen import Screen
 from address_align.stages.clustering.conflicts import nodes_of
 from address_align.stages.clustering.merging import MOST_RIVALS, RIVAL_MARGIN

@@ -1,33 +1,23 @@
-"""Train the bundled tagger. Needs a git clone, the train extra, and the data sets that the model card names.
+"""The rows that the bundled tagger learns from: public tagged sets, the project's own labels, and generated rows."""
 
-    python jobs/train_tagger.py --data DIR --output tagger.onnx
-
-It learns from tagged addresses, from company addresses that the first release's rules are sure of, and from generated
-rows. The scorer reads the tagger's output, so train_bundled_model.py comes next, and puts both into one folder.
-"""
-
-import argparse
-import json
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
-from earlier_code import FIRST_RELEASE, package_at
 
 from address_align.parsing import names, numbers
 from address_align.parsing.kinds import DOORS, Kind
 from address_align.parsing.normalise import fold
 from address_align.parsing.numbers import with_dashes
 from address_align.parsing.words import any_of
+from address_align.training.standard_rows import in_standard_form
 from address_align.training.tagged_rows import Row, RowMaker, with_names_swapped
-from address_align.training.tagger_training import train_tagger
+from bundled.own_labels import own_rows
 
-COMPANY_ROWS = 90_000
-GENERATED_ROWS = 220_000
-TAGGED_REPEATS = {"delivery": 9, "naacl": 12}
+GENERATED_ROWS = 200_000
+TAGGED_REPEATS = {"delivery": 10, "naacl": 10}
+OWN_REPEATS = 14
+STANDARD_REPEATS = 8
 KINDS = {
     "country": Kind.REMARK, "prov": Kind.DIVISION, "city": Kind.DIVISION, "district": Kind.DIVISION,
     "town": Kind.TOWNSHIP, "devzone": Kind.AREA, "community": Kind.VILLAGE, "village": Kind.VILLAGE,
@@ -52,7 +42,7 @@ def converted(tag: str, text: str, earlier: set[Kind]) -> Row:
         country = [(Kind.REMARK, "中国")] if text.startswith("中国") else []
         pieces = DIVISION.findall(text.removeprefix("中国"))
         return country + [(Kind.REMARK if names.is_filler(piece) else Kind.DIVISION, piece) for piece in pieces]
-    if tag in ("subpoi", "person") and numbers.is_zone(numbers.counted_in_digits(text.upper())):
+    if tag in ("subpoi", "person") and numbers.as_zone(text.upper()):
         return [(Kind.PHASE, text)]
     if tag == "subpoi" and (names.is_tenant(text) or earlier.intersection(DOORS)):
         return [(Kind.TENANT, text)]
@@ -72,35 +62,13 @@ def tagged_rows(frame: pd.DataFrame) -> list[Row]:
     return rows
 
 
-def rows_by_rules(addresses: "pd.Series[str]") -> list[Row]:
-    with package_at(FIRST_RELEASE) as package:
-        lines = subprocess.check_output(
-            [sys.executable, Path(__file__).with_name("tag_with_rules.py")],
-            input="\n".join(addresses).encode(),
-            env=os.environ | {"PYTHONPATH": str(package), "PYTHONUTF8": "1"},
-        )
-    return [[(Kind[kind], text) for kind, text in json.loads(line)] for line in lines.splitlines()]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--output", type=Path, required=True)
-    parser.add_argument("--epochs", type=int, default=6)
-    args = parser.parse_args()
-
-    tagged = pd.read_parquet(args.data / "parts-train.parquet")
-    real = []
+def tagger_rows(data: Path) -> list[Row]:
+    tagged = pd.read_parquet(data / "parts-train.parquet")
+    own = own_rows(data)
+    real = with_names_swapped(own, OWN_REPEATS, seed=0)
+    real += with_names_swapped(in_standard_form(own), STANDARD_REPEATS, seed=0)
     for source, times in TAGGED_REPEATS.items():
         real += with_names_swapped(tagged_rows(tagged[tagged.source == source]), times, seed=0)
-    companies = pd.read_parquet(args.data / "companies-dev.parquet").address.drop_duplicates()
-    by_rules = rows_by_rules(companies.sample(COMPANY_ROWS, random_state=0))
-    estates = pd.read_parquet(args.data / "estates-train.parquet").name.sample(30_000, random_state=0)
-    seen = [*real, *by_rules, *([(Kind.PLACE, fold(name))] for name in estates if name.isalpha())]
-    generated = RowMaker(seed=0, seen=seen).rows(GENERATED_ROWS)
-    print(f"{len(real):,} tagged rows with repeats, {len(by_rules):,} by rules, {len(generated):,} generated")
-    args.output.write_bytes(train_tagger([*real, *by_rules, *generated], args.epochs))
-
-
-if __name__ == "__main__":
-    main()
+    estates = pd.read_parquet(data / "estates-train.parquet").name.sample(30_000, random_state=0)
+    seen = [*real, *([(Kind.PLACE, fold(name))] for name in estates if name.isalpha())]
+    return [*real, *RowMaker(seed=0, seen=seen).rows(GENERATED_ROWS)]

@@ -1,0 +1,1 @@
+"""What train_bundled_model.py trains on."""
