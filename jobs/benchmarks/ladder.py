@@ -15,7 +15,7 @@ import pyarrow as pa
 import torch
 import transformers
 
-from address_align.matching.levels import SAME, as_relations
+from address_align.matching.levels import RELATIONS, SAME, as_relations
 from address_align.matching.marking import Marked
 from address_align.matching.model import Model
 from address_align.matching.predictor import Predictor
@@ -30,7 +30,8 @@ _PAIRS = 20_000
 
 def _bert(device: str) -> Step:
     """MGeo's size and vocabulary with random weights, which take as long as trained ones."""
-    network = transformers.BertForSequenceClassification(transformers.BertConfig(vocab_size=21_128, num_labels=3))
+    config = transformers.BertConfig(vocab_size=21_128, id2label=dict(enumerate(RELATIONS)))
+    network = transformers.BertForSequenceClassification(config)
     network.eval().to(device)
 
     def one(a: str, b: str) -> np.ndarray:

@@ -44,7 +44,9 @@ def test_words_that_are_too_few_to_find_tie_nothing():
 
 def test_stalls_whose_digits_look_alike_stay_apart():
     stalls = [
-        (floor, stall) for floor in (1, 2, 3) for stall in (*range(100, 120), *range(1010, 1020), *range(2110, 2120))
+        (floor, stall)
+        for floor in (1, 2, 3)
+        for stall in (*range(1, 10), *range(100, 120), *range(200, 210), *range(1010, 1020), *range(2110, 2120))
     ]
     result = run([f"义乌市稠州北路399号国际商贸城{floor}楼{stall}室" for floor, stall in stalls])
     assert result.records.entity_id.is_unique

@@ -83,7 +83,8 @@ class Marked:
 
     def _mark(self, rows: np.ndarray) -> None:
         sides = np.stack([self.a[rows], self.b[rows]])
-        gaps = _gaps(*self._texts[sides], self.sizes[sides])
+        first, second = self._texts[sides]
+        gaps = _gaps(first, second, self.sizes[sides])
         self._gaps[:, rows, : gaps.shape[2]] = gaps
         points = [self._points[side, : max(self.sizes[side].max(), LONGEST_MATCH)].T.copy() for side in sides]
         written = match_lengths(*points)

@@ -164,8 +164,8 @@ def other_door(pairs: Pairs) -> np.ndarray:
     """3栋301室 and 3栋401室; 4栋1102 and 4栋; 3栋2层 and 3栋2单元."""
     if pairs.level != "door":
         return np.zeros(len(pairs), bool)
-    # On one floor, stall 14 is not stall 214. But 11楼7号 may be 11层1107号.
-    has_short_room = pairs.lengths("room_key").min(0) == 1
+    # On one floor, stall 4 is not stall 204. But in a block of flats, 1幢11楼7号 may be 1幢11层1107号.
+    has_short_room = (pairs.lengths("room_key").min(0) == 1) & pairs.both("building_key")
     run_together = pairs.where_unequal("codes", may_run_together) & (~pairs.both("written_floor") | has_short_room)
     some_left_out = pairs.agree("fewest_codes") & pairs.both("room_key") & ~pairs.differ("unit_key")
     some_left_out &= pairs.both("building_key") | pairs.equal("unit_key")

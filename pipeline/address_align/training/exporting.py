@@ -24,7 +24,7 @@ from address_align.parsing.parser import Parser
 from address_align.settings import Settings
 from address_align.training.checkpoints import Checkpoint, load_checkpoint
 from address_align.training.storage import building_model, model_output
-from address_align.training.variations import Variations
+from address_align.training.variations import varied_pairs
 
 # The most that any probability of any probe pair may differ from PyTorch's.
 TOLERANCES = {"fp32": 0.001, "fp16": 0.02, "int8": 0.08}
@@ -58,7 +58,7 @@ class _Probabilities(torch.nn.Module):
 
 def _probe_pairs() -> pa.Table:
     parser = Parser(bundled_tagger())
-    a, b, _ = zip(*Variations(_PROBES, parser, seed=0).pairs(96), strict=True)
+    a, b, _ = zip(*varied_pairs(_PROBES, parser, 96, seed=0), strict=True)
     return Screen("door", evidence=()).texts(a, b, parser)
 
 
