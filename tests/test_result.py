@@ -15,8 +15,8 @@ ADDRESSES = {
     "name": "杭州市西湖区文三路翠柏花园3栋2单元501室",
     "next door": "杭州市文三路369号3-2-502",
     "short": "成都市人民路10号",
-    "jintang": "成都市金堂县人民路10号",
-    "dayi": "成都市大邑县人民路10号",
+    "qingyang": "成都市青羊区人民路10号",
+    "wuhou": "成都市武侯区人民路10号",
 }
 
 
@@ -42,7 +42,7 @@ def test_a_dataframe_keeps_its_index_order_and_dtypes(small, frame):
 
 
 def test_the_next_questions(small):
-    assert small.deduplicated().index.tolist() == ["full", "next door", "short", "jintang", "dayi"]
+    assert small.deduplicated().index.tolist() == ["full", "next door", "short", "qingyang", "wuhou"]
     assert small.members(small.records.entity_id["name"]).index.tolist() == ["full", "number", "name"]
     assert small.doubtful(2).kept_apart.tolist() == ["ambiguous"] * 2
     with pytest.raises(InputError, match="No entity"):
@@ -52,10 +52,10 @@ def test_the_next_questions(small):
 @pytest.mark.parametrize(
     ("a", "b", "merged", "reason"),
     [
-        ("full", "number", True, "the same room"),
+        ("full", "number", True, "the model weighed"),
         ("number", "name", True, f"joined through the addresses {ADDRESSES['full']}"),
         ("number", "next door", False, "unit, floor and room"),
-        ("short", "dayi", False, "fits another"),
+        ("short", "wuhou", False, "fits another"),
     ],
 )
 def test_why_two_rows_were_or_were_not_merged(small, a, b, merged, reason):

@@ -77,7 +77,7 @@ def test_ids_need_no_id_column_to_be_stable(sample, in_order):
 
 
 def test_a_short_address_that_fits_two_places_joins_neither():
-    found = dedupe(pa.table({"address": ["成都市人民路10号", "成都市金堂县人民路10号", "成都市大邑县人民路10号"]}))
+    found = dedupe(pa.table({"address": ["成都市人民路10号", "成都市青羊区人民路10号", "成都市武侯区人民路10号"]}))
     assert found.records.entity_id.nunique() == 3
     assert found.pairs[found.pairs.relation == "same"].kept_apart.tolist() == ["ambiguous"] * 2
 

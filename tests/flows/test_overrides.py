@@ -18,8 +18,8 @@ def test_rulings_beat_rules_and_model_along_chains(tmp_path):
         ["南京市珠江路1号"],
         ["南京珠江路１号"],
         # The short one would join either.
-        ["成都市金堂县人民路10号", "成都市人民路10号"],
-        ["成都市大邑县人民路10号"],
+        ["成都市青羊区人民路10号", "成都市人民路10号"],
+        ["成都市武侯区人民路10号"],
         # vague
         ["灌云县同兴镇", "灌云县同兴镇", "灌云县同兴镇伊芦路5号"],
         ["连云港灌云县同兴镇"],
@@ -28,7 +28,7 @@ def test_rulings_beat_rules_and_model_along_chains(tmp_path):
         (ROOM, "翠柏大厦前台", "same"),
         ("翠柏大厦前台", NEXT_ROOM, "same"),
         ("南京市珠江路1号", "南京珠江路1号", "different"),
-        ("成都市人民路10号", "成都市大邑县人民路10号", "different"),
+        ("成都市人民路10号", "成都市武侯区人民路10号", "different"),
         ("灌云县同兴镇", "灌云县同兴镇伊芦路5号", "same"),
     )
     ruled.to_parquet(tmp_path / "ruled.parquet")

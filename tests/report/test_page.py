@@ -229,7 +229,8 @@ def test_on_a_chinese_phone(open_page, result):
 def test_both_languages_have_every_word():
     words = page_words()
     assert words["en"].keys() == words["zh"].keys()
-    assert words["reasons"].keys() == {*RULE_NAMES, *KEPT_APART} - {"override"}
+    # Results of earlier releases have pairs that `same_room` decided.
+    assert words["reasons"].keys() == {*RULE_NAMES, *KEPT_APART, "same_room"} - {"override"}
 
 
 def test_a_cut_page_says_so_and_the_server_finds_the_rest(open_page, result, align_command, tmp_path, monkeypatch):

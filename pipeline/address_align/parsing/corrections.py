@@ -23,6 +23,7 @@ _STALL = re.compile(r"\d{3,4}|\d+-\d+")
 _PLAIN_NUMBER = re.compile(r"\d{1,3}(?:-\d+)?")
 _ENDS_WITH_ROAD = re.compile(r"(..+?[市区县])(.+[路街道])")
 _STARTS_WITH_NUMBER = re.compile(r"(\d+)号院?+(...+)")
+_YARD = re.compile(r"(..+[路街道巷])(\d+)号院")
 _STARTS_WITH_BUILDING = re.compile(r"([A-Z]\d?|\d\d?)-(?!\1\d\d$)((?:\d\d?-)?\d{3,4})")
 
 
@@ -41,8 +42,14 @@ def _number_first(place: str) -> Cut | None:
     return [(Kind.NUMBER, match[1]), (None, match[2])] if match else None
 
 
+def _street_of_yard(place: str) -> Cut | None:
+    match = _YARD.fullmatch(place)
+    return [(Kind.ROAD, match[1]), (Kind.NUMBER, match[2])] if match else None
+
+
 def _house_numbers_are_split_off(spans: Spans) -> Spans:
-    """白沙大道56号香百合花园 has a house number."""
+    """白沙大道56号香百合花园 has a house number, and so has the yard 行署路8号院."""
+    spans = spans.split(spans.matching(spans.are(Kind.PLACE), r"\d号院$"), _street_of_yard)
     return spans.split(spans.matching(spans.are(Kind.PLACE) & spans.come_after(Kind.ROAD), r"^\d+号"), _number_first)
 
 

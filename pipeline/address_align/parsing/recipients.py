@@ -30,7 +30,7 @@ def _is_a_city(text: str) -> bool:
 def _is_private(kind: int, text: str, before: str, after: str) -> bool:
     """Removing part of an address is worse than leaving a name, so the tagger's word needs a second sign."""
     if kind == Kind.NOTE:
-        return bool(_NOTE_CUE.search(text)) and not _DOOR.search(text)
+        return bool(_NOTE_CUE.search(text) or text.endswith("收")) and not _DOOR.search(text)
     if kind != Kind.PERSON or any(map(str.isdigit, text)) or _is_a_city(text):
         return False
     return _stands_apart(before, after) or bool(_PERSON_CUE.search(before + text + after))
