@@ -1,6 +1,7 @@
 """What a value's neighbours show about it, which the tagger does not always see."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -27,42 +28,36 @@ _YARD = re.compile(r"(..+[路街道巷])(\d+)号院")
 _STARTS_WITH_BUILDING = re.compile(r"([A-Z]\d?|\d\d?)-(?!\1\d\d$)((?:\d\d?-)?\d{3,4})")
 
 
-def _road_last(division: str) -> Cut | None:
-    match = _ENDS_WITH_ROAD.fullmatch(division)
-    return [(Kind.DIVISION, match[1]), (Kind.ROAD, match[2])] if match else None
+def _cut_by(pattern: re.Pattern[str], *kinds: Kind) -> Callable[[str], Cut | None]:
+    """Cuts a text that fits the pattern into its groups, which get these kinds."""
+
+    def cut(text: str) -> Cut | None:
+        match = pattern.fullmatch(text)
+        return list(zip(kinds, match.groups(), strict=True)) if match else None
+
+    return cut
 
 
 def _roads_are_split_off(spans: Spans) -> Spans:
     """A house number stands on a road, also after a division that the tagger does not know: 丰原市中山路31号."""
-    return spans.split(spans.are(Kind.DIVISION) & spans.come_before(Kind.NUMBER), _road_last)
-
-
-def _number_first(place: str) -> Cut | None:
-    match = _STARTS_WITH_NUMBER.fullmatch(place)
-    return [(Kind.NUMBER, match[1]), (None, match[2])] if match else None
-
-
-def _street_of_yard(place: str) -> Cut | None:
-    match = _YARD.fullmatch(place)
-    return [(Kind.ROAD, match[1]), (Kind.NUMBER, match[2])] if match else None
+    divisions = spans.are(Kind.DIVISION) & spans.come_before(Kind.NUMBER)
+    return spans.split(divisions, _cut_by(_ENDS_WITH_ROAD, Kind.DIVISION, Kind.ROAD))
 
 
 def _house_numbers_are_split_off(spans: Spans) -> Spans:
     """白沙大道56号香百合花园 has a house number, and so has the yard 行署路8号院."""
-    spans = spans.split(spans.matching(spans.are(Kind.PLACE), r"\d号院$"), _street_of_yard)
-    return spans.split(spans.matching(spans.are(Kind.PLACE) & spans.come_after(Kind.ROAD), r"^\d+号"), _number_first)
-
-
-def _building_first(room: str) -> Cut | None:
-    match = _STARTS_WITH_BUILDING.fullmatch(room)
-    return [(Kind.BUILDING, match[1]), (Kind.ROOM, match[2])] if match else None
+    yards = spans.matching(spans.are(Kind.PLACE), r"\d号院$")
+    spans = spans.split(yards, _cut_by(_YARD, Kind.ROAD, Kind.NUMBER))
+    numbered = spans.matching(spans.are(Kind.PLACE) & spans.come_after(Kind.ROAD), r"^\d+号")
+    return spans.split(numbered, _cut_by(_STARTS_WITH_NUMBER, Kind.NUMBER, Kind.PLACE))
 
 
 def _buildings_are_split_off(spans: Spans) -> Spans:
     """翠柏花园6-202 is in building 6. But 12-1203 is on floor 12. And what stands before a unit is no room."""
     first_rooms = spans.are(Kind.ROOM) & ~spans.anywhere_after(spans.are(*INDOORS))
     spans = spans.relabelled(spans.written_as(first_rooms & spans.come_before(Kind.UNIT), _SHORT_CODE), Kind.BUILDING)
-    return spans.split(spans.are(Kind.ROOM) & spans.come_after(Kind.PLACE, Kind.PHASE), _building_first)
+    rooms = spans.are(Kind.ROOM) & spans.come_after(Kind.PLACE, Kind.PHASE)
+    return spans.split(rooms, _cut_by(_STARTS_WITH_BUILDING, Kind.BUILDING, Kind.ROOM))
 
 
 def _what_follows_a_road_is_a_number(spans: Spans) -> Spans:

@@ -7,10 +7,9 @@ import numpy as np
 
 from address_align.parsing.gazetteer import CITY, COUNTY, TOWNSHIP, readings
 from address_align.parsing.kinds import NAMES, SITES, Kind
+from address_align.parsing.names import EVERYDAY_CITIES
 from address_align.parsing.spans import Cut, Spans
-from address_align.parsing.words import listed
 
-_EVERYDAY_CITIES = frozenset(listed("everyday_cities"))
 _SHORTEST_OWN_NAME = 3
 _STARTS_WITH_CITY = re.compile(r"(..{1,3}?市)(?![场民区])(..+)?")  # not 黄山市场
 _STARTS_WITH_COUNTY = re.compile(r"(..{1,3}?[区县])(..+)?")
@@ -71,7 +70,7 @@ def _division_of_area(area: str) -> Cut | None:
 def _city_of_place(place: str) -> Cut | None:
     city = _leading_division(place, CITY)
     rest = place[len(city) :]
-    if not city or city in _EVERYDAY_CITIES or 0 < len(rest) < _SHORTEST_OWN_NAME:
+    if not city or city in EVERYDAY_CITIES or 0 < len(rest) < _SHORTEST_OWN_NAME:
         return None
     return _split_off(Kind.DIVISION, city, rest)
 

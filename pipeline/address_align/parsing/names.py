@@ -15,6 +15,7 @@ _PARK_THEME = re.compile(rf"{any_of('park_themes', 'generic')}|\d")
 _COURT = re.compile(
     rf"{any_of('places')} ?(?!.?{any_of('places', 'areas')}|.?[公校儿]园)(\w\w?){any_of('courts')}(?!\w)"
 )
+EVERYDAY_CITIES = frozenset(listed("everyday_cities"))
 _TENANTS = listed("tenants", "chains")
 _CHAINS = listed("chains")
 _AREAS = listed("areas")

@@ -16,15 +16,14 @@ from address_align.parsing.gazetteer import (
     names_by_code,
     readings,
 )
-from address_align.parsing.names import is_filler, stem
+from address_align.parsing.names import EVERYDAY_CITIES, is_filler, stem
 from address_align.parsing.typos import mended
-from address_align.parsing.words import listed, table
+from address_align.parsing.words import table
 
 Scope = tuple[Division, ...]  # every division that the names so far may mean
 TOWNSHIP_MARK = "|"  # before a word that the tagger takes for a township
 _FIRST_WITHOUT_CODES = 710000  # The national standard has no codes inside Taiwan, Hong Kong and Macau.
 _OFFICE = re.compile("(?:街道)?办事处$|街道?办$")
-_EVERYDAY_CITIES = frozenset(listed("everyday_cities"))
 _FORMER_NAMES = table("former_names")
 _ALSO_A_DISTRICT = re.compile("(?<=..)地区(?=[镇乡]$)")  # Beijing writes 孙河(地区)乡.
 
@@ -144,7 +143,7 @@ def _agreed(values: set[int]) -> int:
 @cache
 def _region_of(scope: Scope) -> Region:
     # 长沙 and 西安 are the cities, unless something shows otherwise. But 朝阳 may well be one of its namesakes.
-    if len(scope) < 3 or not any(stem(d.official) in _EVERYDAY_CITIES for d in scope):
+    if len(scope) < 3 or not any(stem(d.official) in EVERYDAY_CITIES for d in scope):
         scope = tuple(d for d in scope if d.level <= CITY) or scope
     names = names_by_code()
     province = _agreed({d.code // 10000 * 10000 for d in scope})
