@@ -253,6 +253,7 @@ def test_a_cut_page_says_so_and_the_server_finds_the_rest(open_page, result, ali
                 assert page.request.get(url, headers={"host": host}).status == status
             asked = page.request.post(f"{url}/lookup", data={"address": HOME}, headers={"host": "other.example"})
             assert asked.status == 403
+            page.close()  # Typing starts a search after a pause, and that one would find the server gone.
         finally:
             server.terminate()
 
