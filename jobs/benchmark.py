@@ -5,7 +5,7 @@
 
 small     2,000 rows with default settings, beside the same on Ray
 stages    seconds and memory of each stage of `align run`, and of the next night with 1% more rows
-register  an append of 1% of the rows beside a full run, and served lookups beside /similarity; needs the serve extra
+register  an append and an upsert of 1% beside a full run, and lookups beside /similarity; needs the serve extra
 growth    the rows beside ten times as many: seconds, memory, and the driver's own memory
 extras    a run with invented names and coordinates, beside one without
 parsing   CPU time of the parser, beside that of the first release; needs a git clone

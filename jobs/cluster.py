@@ -11,8 +11,8 @@ import sys
 from contextlib import ExitStack
 
 from address_align import AlignError, cli
+from address_align.engine.runtime import cluster_address, ensure_ray, loopback_cluster
 from address_align.fingerprints import code_fingerprint
-from address_align.flows.runtime import cluster_address, ensure_ray, loopback_cluster
 from address_align.location import Location, glob_base
 
 
@@ -20,7 +20,7 @@ def check_nodes(file: Location) -> None:
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    from address_align.flows.ray_settings import count_of, wait_for_worker
+    from address_align.engine.ray_settings import count_of, wait_for_worker
 
     @ray.remote(num_cpus=0)
     def look() -> tuple[str, bool]:

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 from address_align import dedupe
-from address_align.flows.runtime import is_running
+from address_align.engine.runtime import is_running
 from address_align.location import Location
 from address_align.matching.model import Model
 from address_align.parsing.schema import GRANULARITIES, STATUSES

@@ -21,7 +21,7 @@ def test_run_prints_its_stages_and_a_summary_and_nothing_of_ray(align, sample, t
     lines = ["rows", "entities", "detail", "duplicates", "not", "time", "result", "report"]
     assert [line.split()[0] for line in done.stdout.splitlines()] == lines
     run = json.loads((tmp_path / "订单.aligned/run.json").read_text(encoding="utf-8"))
-    assert (run["format_version"], run["rows"], list(run["stages"])) == (2, 2000, STAGES)
+    assert (run["format_version"], run["rows"], list(run["stages"])) == (3, 2000, STAGES)
 
 
 def test_a_terminal_gets_one_bar_a_stage(align_command, sample_path, tmp_path):

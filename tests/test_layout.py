@@ -8,10 +8,10 @@ import pytest
 # Each may import only those before it.
 ORDER = [
     "errors", "arrays", "strings", "onnx_runtime", "fingerprints", "s3", "location", "settings", "summary",
-    "parsing", "matching", "stages", "inputs", "store", "report", "flows",
+    "parsing", "matching", "stages", "inputs", "store", "report", "engine", "register", "commands",
     "comparison", "explanation", "result", "api", "serving", "evaluation", "training", "cli",
 ]  # fmt: skip
-HOMES = {"ray": "flows", "torch": "training", "transformers": "training", "fastapi": "serving"}
+HOMES = {"ray": "engine", "torch": "training", "transformers": "training", "fastapi": "serving"}
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from address_align.flows.devices import runtime_on, start_tagger
+from address_align.engine.devices import runtime_on, start_tagger
 from address_align.matching.decision import MEMORY, Scorer
 from address_align.matching.model import Model
 from address_align.matching.predictor import Network

@@ -1,10 +1,12 @@
-"""An append beside a full run, and a served lookup beside a call of /similarity."""
+"""An append and an upsert beside a full run, and a served lookup beside a call of /similarity."""
 
 from itertools import cycle
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import uvloop
 
 from address_align import Result
@@ -13,16 +15,56 @@ from benchmarks.load import load, post, running_server
 from benchmarks.runs import ALIGN, TwoRuns, timed_run, write_input
 
 
-def _share_as_in_a_full_run(scratch: Path) -> float:
-    """Of the appended rows, the share whose entity has the very rows that a full run gives it."""
-    appended = Result(scratch / "appended")
-    ids = pd.concat([Result(scratch / "eve").records, appended.records]).set_index("id").entity_id.sort_index()
-    survivors = dict(appended.aliases.to_numpy())
-    ids = ids.map(lambda own: survivors.get(own, own))
+def _entity_ids(result: Path) -> pd.Series:
+    return Result(result).assignments.set_index("id").entity_id
+
+
+def _in_the_same_entity(ids: pd.Series, other_ids: pd.Series) -> pd.Series:
+    """For each row, whether its two entities have the very same rows."""
     hashes = pd.Series(pd.util.hash_array(ids.index.to_numpy()), ids.index)
-    members = hashes.groupby(ids).transform("sum")
-    full_members = hashes.groupby(Result(scratch / "full").records.entity_id).transform("sum")
-    return (members == full_members)[appended.records.id].mean()
+    return hashes.groupby(ids).transform("sum") == hashes.groupby(other_ids).transform("sum")
+
+
+def _update(changes: Path, whole_table: Path, runs: TwoRuns, settings: Settings, *flags: str) -> tuple[pd.Series, ...]:
+    """Prints its time. Gives each row's id after the update, and after a night with the whole table."""
+    scratch = changes.parent
+    after_eve = ("--previous", str(scratch / "eve"))
+    update = timed_run(changes, changes.with_suffix(".updated"), settings, *flags, *after_eve)
+    timed_run(whole_table, changes.with_suffix(".whole"), settings, *after_eve)
+    print(
+        f"\n{flags[0]} of {pq.read_metadata(changes).num_rows:,} rows: {update.seconds:.1f} s and {update.gib:.2f} GiB, "
+        f"which is {update.seconds / runs.full.seconds:.3f} of the {runs.full.seconds:.1f} s of a full run."
+    )
+    ids, whole_ids = (_entity_ids(changes.with_suffix(suffix)) for suffix in (".updated", ".whole"))
+    print(f"{_in_the_same_entity(ids, whole_ids).mean():.3%} of all rows are in a full run's entities.")
+    return ids, whole_ids
+
+
+def _measure_append(runs: TwoRuns, addresses: pa.ChunkedArray, settings: Settings, scratch: Path) -> None:
+    new_rows = write_input(addresses, scratch / "new.parquet", runs.is_new)
+    ids, whole_ids = _update(new_rows, runs.all_rows, runs, settings, "--append")
+    belongs = runs.is_new & whole_ids.isin(_entity_ids(scratch / "eve"))
+    print(
+        f"{belongs.sum():,} of its rows belong to a known entity, and {(ids == whole_ids)[belongs].mean():.2%} of those "
+        "get the id that a full run gives."
+    )
+
+
+def _measure_upsert(runs: TwoRuns, addresses: pa.ChunkedArray, settings: Settings, scratch: Path) -> None:
+    """A third of its rows are new, a third give a stored row an address that is new, and a third delete one."""
+    table = pd.DataFrame({"id": np.arange(len(addresses)), "address": addresses.to_pandas()})
+    stored = table[~runs.is_new]
+    new, moved_to, spare = np.array_split(np.flatnonzero(runs.is_new), 3)
+    changed, deleted = np.split(
+        stored.id.sample(len(moved_to) + len(spare), random_state=0).to_numpy(), [len(moved_to)]
+    )
+    written = pd.concat([table.iloc[new], table.iloc[moved_to].assign(id=changed)])
+    changes = pd.concat([written.assign(deleted=False), table.iloc[deleted].assign(deleted=True)])
+    changes.to_parquet(scratch / "changes.parquet", index=False)
+    after = pd.concat([stored[~stored.id.isin(changes.id)], written])
+    after.to_parquet(scratch / "after.parquet", index=False, row_group_size=100_000)
+    flags = ("--upsert", "--deleted-column", "deleted")
+    _update(scratch / "changes.parquet", scratch / "after.parquet", runs, settings, *flags)
 
 
 def _measure_lookups(result: Path, addresses: list[str], seconds: float) -> None:
@@ -45,12 +87,6 @@ def _measure_lookups(result: Path, addresses: list[str], seconds: float) -> None
 
 
 def measure(runs: TwoRuns, addresses: pa.ChunkedArray, settings: Settings, seconds: float, scratch: Path) -> None:
-    full, _, is_new = runs
-    new_rows = write_input(addresses, scratch / "new.parquet", is_new)
-    append = timed_run(new_rows, scratch / "appended", settings, "--append", "--previous", str(scratch / "eve"))
-    print(
-        f"\nAn append of {is_new.sum():,} rows: {append.seconds:.1f} s and {append.gib:.2f} GiB, which is "
-        f"{append.seconds / full.seconds:.2f} of the {full.seconds:.1f} s of a full run. "
-        f"{_share_as_in_a_full_run(scratch):.2%} of them are in a full run's entities."
-    )
-    _measure_lookups(scratch / "eve", addresses.filter(is_new).fill_null("").to_pylist(), seconds)
+    _measure_append(runs, addresses, settings, scratch)
+    _measure_upsert(runs, addresses, settings, scratch)
+    _measure_lookups(scratch / "eve", addresses.filter(runs.is_new).fill_null("").to_pylist(), seconds)

@@ -6,13 +6,16 @@ from typing import Any
 
 import pandas as pd
 
+from address_align.commands.forget import Removal, forget
+from address_align.commands.link import run_link
+from address_align.commands.lookup import look_up_rows, open_queries, write_lookups
+from address_align.commands.run import run_dedupe
+from address_align.commands.single_rows import run_parse
+from address_align.commands.sources import Tables, as_table, open_source, with_columns_of
 from address_align.errors import InputError
-from address_align.flows.commands import run_dedupe, run_link, run_parse
-from address_align.flows.forget import Removal, forget
-from address_align.flows.lookup import look_up_rows, open_queries, write_lookups
-from address_align.flows.register import LOOKUP_COLUMNS, Register
-from address_align.flows.sources import Tables, as_table, open_source, with_columns_of
 from address_align.location import Location
+from address_align.register.lookup import LOOKUP_COLUMNS
+from address_align.register.register import Register
 from address_align.report.page import REPORT, render
 from address_align.result import LinkResult, Result
 from address_align.settings import Settings, settings_of
@@ -77,20 +80,20 @@ def parse(data: Any, *, config: str | Path | None = None, **settings: Any) -> pd
 def _query_settings(command: str, config: str | None, flags: dict[str, Any]) -> tuple[Settings, Location]:
     """A config's `input` and `output` are those of the run, so here they count only as flags."""
     settings = settings_of(command, config, flags).model_copy(
-        update={name: flags[name] for name in ("input", "output")}
+        update={name: flags.get(name) for name in ("input", "output", "ids")}
     )
     if settings.result is None:
         raise InputError("No result was given. Pass --result with the folder that align run wrote.")
     return settings, Location.of(settings.result)
 
 
-def look_up_address(address: str, config: str | None, flags: dict[str, Any]) -> dict[str, str] | None:
+def look_up_address(address: str, config: str | None, flags: dict[str, Any]) -> dict[str, str]:
     settings, result = _query_settings("lookup", config, flags)
     if settings.input or settings.output:
         raise InputError("Give either one address, or --input and --output.")
-    register = Register(result, settings.model)
+    register = Register.open(result, settings.model)
     (row,) = look_up_rows(register, open_source(as_table([address]), Settings()), Settings()).read_all().to_pylist()
-    return {name: str(row[name]) for name in LOOKUP_COLUMNS.names} if row["entity_id"] else None
+    return {name: str(row[name]) for name in LOOKUP_COLUMNS.names if row[name] is not None}
 
 
 def look_up_file(config: str | None, flags: dict[str, Any]) -> tuple[int, str]:
@@ -98,7 +101,7 @@ def look_up_file(config: str | None, flags: dict[str, Any]) -> tuple[int, str]:
     settings, result = _query_settings("lookup", config, flags)
     if settings.input is None or settings.output is None:
         raise InputError("Give one address, or --input and an --output that ends in .parquet, .csv or .xlsx.")
-    register = Register(result, settings.model)
+    register = Register.open(result, settings.model)
     source = open_queries(settings.input, register.result, settings)
     write_lookups(register, source, Location.of(settings.output), settings)
     return source.rows, settings.output
@@ -106,9 +109,9 @@ def look_up_file(config: str | None, flags: dict[str, Any]) -> tuple[int, str]:
 
 def forget_file(config: str | None, flags: dict[str, Any]) -> Removal:
     settings, result = _query_settings("forget", config, flags)
-    if settings.input is None:
-        raise InputError("No input was given. Pass --input with a table of the addresses to forget.")
-    return forget(result, settings.input, settings)
+    if (settings.input is None) == (settings.ids is None):
+        raise InputError("Give either --input with a table of the addresses to forget, or --ids with one of row ids.")
+    return forget(result, settings.input, settings.ids, settings)
 
 
 def write_report(path: str) -> Location:

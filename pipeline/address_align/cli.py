@@ -127,6 +127,8 @@ def align() -> None:
 @click.option("--previous", metavar="DIR", help="The result whose ids go on.  [default: the one in --output]")
 @click.option("--fresh", is_flag=True, default=None, help="Start with new ids.")
 @click.option("--append", is_flag=True, default=None, help="The input is only the new rows. No id is retired.")
+@click.option("--upsert", is_flag=True, default=None, help="The input is only the rows that changed, by --id-column.")
+@click.option("--deleted-column", metavar="NAME", help="With --upsert: it is true for a row to remove.")
 @click.option("--max-retired", type=float, metavar="SHARE", help="Refuse a run that would retire more of the ids.")
 @click.option("--overrides", metavar="FILE", help="Pairs that a person has ruled on: columns a, b and relation.")
 @_options("blocker", *_DECISION, "device", *_RUNNING, "column_prefix", "output_format", *_READING, "config")
@@ -170,18 +172,20 @@ def lookup(address: str | None, config: str | None, **flags: Any) -> None:
     if address is None:
         rows, output = look_up_file(config, flags)
         click.echo(f"{rows:,} rows written to {output}")
-    elif answer := look_up_address(address, config, flags):
+    elif "entity_id" in (answer := look_up_address(address, config, flags)):
         _show(answer)
     else:
-        click.echo("No entity fits: the address is new, vague or ambiguous.")
+        click.echo(f"No entity fits: the address is {answer['lookup_status']}.")
 
 
 @align.command()
 @_options("result", "input")
+@click.option("--ids", metavar="PATH", help="A table of row ids, in place of --input. Other rows at their doors stay.")
+@click.option("--dry-run", is_flag=True, default=None, help="Say what would go, and change nothing.")
 @click.option("--output", metavar="DIR", help="Where the result without them goes.  [default: in its place]")
 @_options("address_column", "model", *_READING, "config")
 def forget(config: str | None, **flags: Any) -> None:
-    """Remove addresses from a result, in all their spellings."""
+    """Remove addresses from a result, in all their spellings, or remove rows by their ids."""
     from address_align.api import forget_file
 
     click.echo(forget_file(config, flags))
@@ -202,7 +206,7 @@ def report(result: str) -> None:
 @_options("a_column", "b_column", *_DECISION, "device", *_RUNNING, "column_prefix", *_READING, "config")
 def score(config: str | None, **flags: Any) -> None:
     """Add a score and a relation to each pair of addresses."""
-    from address_align.flows.commands import run_score
+    from address_align.commands.single_rows import run_score
     from address_align.settings import load_settings
 
     settings = load_settings(config, **flags)

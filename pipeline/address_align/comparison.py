@@ -7,8 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from address_align.commands.sources import Tables, synonyms_of
 from address_align.errors import InputError
-from address_align.flows.sources import Tables, synonyms_of
 from address_align.matching.decision import Scorer
 from address_align.matching.evidence import verdicts_by_part
 from address_align.matching.extras import no_extras

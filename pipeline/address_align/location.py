@@ -1,5 +1,6 @@
 """A file or folder on this machine or in S3."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -104,6 +105,15 @@ class Location:
             with self.reader() as content, target.writer() as copy:
                 copy.upload(content)
 
+    def link_to(self, target: "Location") -> None:
+        """For a file that is never changed. On one disk, both names then share its bytes."""
+        if not (self.is_local and target.is_local):
+            return self.copy_to(target)
+        try:
+            return os.link(self.path, target.path)
+        except OSError:  # Another disk, or a file system without links.
+            return self.copy_to(target)
+
     def make_folder(self) -> "Location":
         if self.is_local:
             Path(self.path).mkdir(parents=True, exist_ok=True)
@@ -123,11 +133,11 @@ def files_in(folder: Location) -> list[Location]:
     return sorted((folder.at(entry.path) for entry in folder.entries() if entry.is_file), key=str)
 
 
-def copy_folder(source: Location, target: Location) -> None:
+def link_folder(source: Location, target: Location) -> None:
     """Only its files, and no folders inside it."""
     target.make_folder()
     for file in files_in(source):
-        file.copy_to(target / file.name)
+        file.link_to(target / file.name)
 
 
 def glob_base(location: Location) -> Location:

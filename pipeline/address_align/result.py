@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 from html import escape
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,25 +12,29 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from address_align.commands.forget import Removal, forget
+from address_align.commands.lookup import added_by_lookup, look_up_rows, open_queries
+from address_align.commands.run import run_dedupe
+from address_align.commands.sources import NO_TABLES, Tables, as_table, with_columns_of
 from address_align.comparison import compare_rows
 from address_align.errors import InputError
 from address_align.explanation import Explanation, explain
-from address_align.flows.commands import run_dedupe
-from address_align.flows.forget import Removal, forget
-from address_align.flows.lookup import look_up_rows, open_queries
-from address_align.flows.register import LOOKUP_COLUMNS, Register
-from address_align.flows.sources import NO_TABLES, Tables, as_table, with_columns_of
 from address_align.inputs.columns import AddressColumns
 from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.source import Source
 from address_align.location import Location
+from address_align.register.history import current_records
+from address_align.register.register import Register
 from address_align.report.doubts import IS_RULING, doubt
 from address_align.settings import Settings, load_settings
 from address_align.stages.suggest import SUGGESTIONS
-from address_align.store.folder import SUGGESTED, read_run
+from address_align.store.folder import EARLIER_RECORDS, SUGGESTED, read_run
 from address_align.store.records import open_table
 from address_align.store.schemas import FIRST_RECORD_COLUMNS, LINK_COLUMNS
+from address_align.store.state import Previous
 from address_align.summary import summary
+
+_FIRST_WITH_ASSIGNMENTS = 3  # format version
 
 
 class _Folder:
@@ -122,51 +127,83 @@ class Result(_Folder):
         """Names that keep standing at the same street numbers. Copy the right ones into your synonyms."""
         return self._read(SUGGESTED) if SUGGESTED in self.run else SUGGESTIONS.empty_table().to_pandas()
 
+    @cached_property
+    def assignments(self) -> pd.DataFrame:
+        """Each row id of all nights, with the entity_id that its latest address has today."""
+        id_column = self.run["settings"]["id_column"]
+        if id_column is None:
+            raise InputError("Only rows with ids can be followed from night to night. Run with --id-column.")
+        columns = [id_column, self._named("entity_id")]
+        if self.run["format_version"] >= _FIRST_WITH_ASSIGNMENTS:
+            rows = self._read("assignments")
+        else:  # An earlier format has no such table.
+            rows = self._history.reset_index(drop=id_column in self._history)[columns]
+        return rows.drop_duplicates(id_column, keep="last").sort_values(id_column, ignore_index=True)
+
+    @cached_property
+    def _has_had_updates(self) -> bool:
+        has_deleted_rows = self.run.get("all_rows", self.run["rows"]) != self.run["rows"]
+        return has_deleted_rows or (self._location / EARLIER_RECORDS).exists()
+
+    @cached_property
+    def _history(self) -> pd.DataFrame:
+        """The records of all nights that still count, with today's ids and sizes."""
+        if not self._has_had_updates:
+            return self.records
+        self._confirm_current()
+        result = Previous.open(self._location)
+        return current_records(result, result.state if result.state.tables else self._register.source.state)
+
     def deduplicated(self) -> pd.DataFrame:
-        """One record for each entity. After an append, for each entity that has a row in `records`."""
-        is_canonical = self.records[self._named("is_canonical")].to_numpy()
-        ids = self.records[self._named("entity_id")]
-        stands_in = ~ids.isin(ids[is_canonical]) & ~ids.duplicated()
-        return self.records[is_canonical | stands_in.to_numpy()]
+        """One record for each entity, from all nights."""
+        return self._history[self._history[self._named("is_canonical")].to_numpy()]
 
     def members(self, entity_id: str) -> pd.DataFrame:
-        """The records of an entity. An id that was merged away gives those of the entity that it went into."""
+        """The records of an entity, from all nights. An id that was merged away gives those of its new entity."""
         ids = [entity_id, *self.aliases.current_entity_id[self.aliases.entity_id == entity_id]]
-        found = self.records[self.records[self._named("entity_id")].isin(ids).to_numpy()]
-        if found.empty and not self.entities.entity_id.isin(ids).any():
+        found = self._history[self._history[self._named("entity_id")].isin(ids).to_numpy()]
+        if found.empty:
             raise InputError(f"No entity has the id {entity_id!r}. Take one from `records` or `entities`.")
         return found
 
     @cached_property
     def _register(self) -> Register:
-        return Register(self._location)
+        return Register.open(self._location)
 
     def lookup(self, addresses: Any) -> pd.DataFrame:
         """Each address with the `entity_id` that an append would give it, its `lookup_score` and `canonical_address`.
 
-        They are null for an address that is new, vague or ambiguous. `addresses` is one address, a list or Series of
-        them, or a table. A file is given as a Path.
+        They are null unless its `lookup_status` is found. `addresses` is one address, a list or Series of them, or a
+        table. A file is given as a Path.
         """
         self._confirm_current()
         table = as_table([addresses] if isinstance(addresses, str) else addresses)
         settings = Settings(column_prefix=self._named(""))
-        found = look_up_rows(self._register, open_queries(table, self._register.result, settings), settings).read_all()
-        added = list(map(self._named, LOOKUP_COLUMNS.names))
-        return with_columns_of(table, found, added)
+        source = open_queries(table, self._register.result, settings)
+        found = look_up_rows(self._register, source, settings).read_all()
+        added = added_by_lookup(source.schema.names, settings.column_prefix)
+        return with_columns_of(table, found, list(map(self._named, added.names)))
 
-    def forget(self, addresses: Any, output: str | Path | None = None) -> Removal:
-        """Remove these addresses, in all their spellings. They are given as to `lookup`.
+    def forget(
+        self, addresses: Any = None, output: str | Path | None = None, *, ids: Any = None, dry_run: bool = False
+    ) -> Removal:
+        """Remove these addresses, in all their spellings, or else the rows with these `ids`.
 
-        The result is changed in place, unless `output` names a folder for the changed one.
+        Both are given as to `lookup`. The result is changed in place, unless `output` names a folder for the changed
+        one. A `dry_run` only says what would go.
         """
         self._confirm_current()
-        table = as_table([addresses] if isinstance(addresses, str) else addresses)
-        removal = forget(self._location, table, load_settings(output=output))
-        if removal.path == str(self._location):
-            tables = self._tables
+        if (addresses is None) == (ids is None):
+            raise InputError("Give either the addresses to forget, or ids= with the ids of the rows.")
+        given = ids if addresses is None else addresses
+        table = as_table([given] if isinstance(given, str | Integral) else given)
+        addresses, ids = (None, table) if addresses is None else (table, None)
+        removal = forget(self._location, addresses, ids, load_settings(output=output, dry_run=dry_run))
+        if removal.path == str(self._location) and not dry_run:
+            given_tables = self._tables
             vars(self).clear()  # with every table that was read
             Result.__init__(self, removal.path)
-            self._tables = tables
+            self._tables = given_tables
         return removal
 
     def explain(self, a: Hashable, b: Hashable) -> Explanation:
@@ -196,9 +233,12 @@ class Result(_Folder):
 
     def with_threshold(self, threshold: float, output: str | Path | None = None) -> "Result":
         """Another result, with this one's parses, scores and ids. This one stays as it is."""
-        if self.run.get("all_rows", 0) > self.run["rows"]:
-            raise InputError("This result has had appends, so `records` is not its whole table. Run on that table.")
+        if self.run.get("all_rows", self.run["rows"]) != self.run["rows"] or self.run.get("deleted_rows"):
+            raise InputError(
+                "This result has had appends or upserts, so `records` is not its whole table. Run on that table."
+            )
         changed = {"threshold": threshold, "output": output, "previous": self.path, "fresh": False, "append": False}
+        changed |= {"upsert": False, "deleted_column": None}
         settings = load_settings(**self.run["settings"] | changed)
         data = self._input_rows() if self._frame is None else self._frame
         return Result._of(run_dedupe(data, settings, self._tables), data, self._tables)

@@ -20,9 +20,9 @@ _OF_RUN_AND_LINK = {
 }  # fmt: skip
 _OF_A_QUERY = {"result", "input", "output", "encoding", "sheet", "address_column", "model"}
 READ_BY = {
-    "run": _OF_RUN_AND_LINK | {"previous", "fresh", "overrides", "append", "max_retired"},
+    "run": _OF_RUN_AND_LINK | {"previous", "fresh", "overrides", "append", "upsert", "deleted_column", "max_retired"},
     "lookup": _OF_A_QUERY | {"column_prefix"},
-    "forget": _OF_A_QUERY,
+    "forget": _OF_A_QUERY | {"ids", "dry_run"},
     "link": _OF_RUN_AND_LINK | _OF_REFERENCE | {"reference", "accept"},
     "parse": {
         "input",
@@ -64,8 +64,12 @@ class Settings(BaseModel):
     previous: str | None = None
     fresh: bool = False
     append: bool = False
+    upsert: bool = False
+    deleted_column: str | None = None
     max_retired: float | None = Field(default=None, ge=0, le=1)
     result: str | None = None
+    ids: str | None = None
+    dry_run: bool = False
     overrides: str | None = None
     reference: str | None = None
     reference_address_column: list[str] = []
@@ -111,6 +115,11 @@ class Settings(BaseModel):
     queue_pairs: int = Field(default=4000, ge=1000)
     cache_pairs: int = Field(default=100_000, ge=0)
 
+    @property
+    def update_flag(self) -> str | None:
+        """It is given if the input is only the rows that changed."""
+        return "--append" if self.append else "--upsert" if self.upsert else None
+
     @field_validator(
         "address_column",
         "reference_address_column",
@@ -134,7 +143,7 @@ class Settings(BaseModel):
 
     @field_validator(
         "input", "output", "model", "teacher", "addresses", "previous", "overrides", "reference", "tensorrt_cache",
-        "synonyms", "result", mode="before",
+        "synonyms", "result", "ids", mode="before",
     )  # fmt: skip
     @classmethod
     def _path_as_text(cls, value: object) -> object:
@@ -187,8 +196,16 @@ def load_settings(config: str | Path | None = None, /, **given: Any) -> Settings
     settings = _validated(values | given, "")
     if settings.fresh and settings.previous is not None:
         raise InputError("--previous carries ids on, and --fresh starts new ones. Give only one of them.")
-    if settings.fresh and settings.append:
-        raise InputError("--append adds to the previous result, and --fresh forgets it. Give only one of them.")
+    if settings.append and settings.upsert:
+        raise InputError("--append keeps a row's earlier address, and --upsert replaces it. Give only one of them.")
+    if settings.fresh and settings.update_flag:
+        raise InputError(
+            f"{settings.update_flag} adds to the previous result, and --fresh forgets it. Give only one of them."
+        )
+    if settings.upsert and not settings.id_column:
+        raise InputError("--upsert finds each row by its id. Name that column with --id-column.")
+    if settings.deleted_column and not settings.upsert:
+        raise InputError("--deleted-column removes rows of the previous result. Pass --upsert too.")
     if settings.engine == "local" and settings.device == "cuda":
         raise InputError("--engine local runs on the CPU alone. Leave it out, or leave out --device cuda.")
     return settings

@@ -42,7 +42,9 @@ def summary(run: dict[str, Any]) -> list[tuple[str, str]]:
     lines = {"rows": f"{run['rows']:,}, with the address in {' + '.join(settings['address_column'])}"}
     if settings.get("sheet"):
         lines["rows"] += f" of the sheet {settings['sheet']}"
-    if run.get("all_rows", 0) > run["rows"]:
+    if run.get("deleted_rows"):
+        lines["rows"] += f"; {run['deleted_rows']:,} of them to delete"
+    if run.get("all_rows", run["rows"]) != run["rows"]:
         lines["rows"] += f"; {run['all_rows']:,} with the earlier ones"
     if run["command"] == "link":
         lines |= {"reference": f"{run['reference_rows']:,} rows", "links": _listed(run["links"])}

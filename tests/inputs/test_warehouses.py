@@ -10,7 +10,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from address_align import InputError, dedupe, link
-from address_align.flows.commands import run_score
+from address_align.commands.single_rows import run_score
 from address_align.settings import Settings
 
 SPARK_NOTE = b"org.apache.spark.sql.parquet.row.metadata"

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from address_align import InputError
-from address_align.flows.devices import runtime_on
+from address_align.engine.devices import runtime_on
 from address_align.matching.model import Model
 from address_align.matching.predictor import Network, Predictor
 from address_align.matching.session import Runtime, onnxruntime, open_session, providers

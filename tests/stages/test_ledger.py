@@ -3,14 +3,14 @@
 from collections import Counter
 
 import pyarrow as pa
+import pyarrow.compute as pc
+from address_align.stages.ids.anchors import anchor_entities
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from address_align.stages.cluster import ENTITIES, ENTITY_MARKS
-from address_align.stages.ids.anchors import anchor_entities
+from address_align.stages.entities import ENTITY_LOOKALIKES, ENTITY_ROWS
 from address_align.stages.ids.carry import carry_ids
-from address_align.stages.ids.ledger import IDS, KNOWN_MARKS, sort_ledger
-from address_align.stages.ids.recall import LOOKALIKES, claimed_families, texts_of_ids, vacant_texts
+from address_align.stages.ids.ledger import HISTORY, IDS, MARKS
 
 
 def name(entity):
@@ -19,36 +19,37 @@ def name(entity):
 
 class Nights:
     def __init__(self):
-        self.ids, self.marks, self.born = IDS.empty_table(), KNOWN_MARKS.empty_table(), 0
-
-    def vacant_texts(self, addresses):
-        claimed = claimed_families(pa.table({"text_hash": list(map(ord, addresses))}), self.marks)
-        return "".join(map(chr, vacant_texts(texts_of_ids(claimed, self.ids))[1]["text_hash"].to_pylist()))
+        self.ids, self.marks, self.born = IDS.empty_table(), MARKS.empty_table(), 0
 
     def run(self, *entities, alike=()):
-        """Each entity's id. `alike` holds (an entity's number, a vacant id's address, strength)."""
+        """Each entity's id. `alike` holds (an entity's number, an id's last address, strength)."""
         known = {mark["mark"]: mark for mark in self.marks.to_pylist()}
-        marks = [
-            known.pop(ord(address), {}) | {"mark": ord(address), "rows": rows, "entity": name(entity)}
+        history = {mark: {column: own[column] for column in HISTORY.names} for mark, own in known.items()}
+        rows = [
+            history.get(ord(address), {}) | {"mark": ord(address), "rows": rows, "entity": name(entity)}
             for entity in entities
             for address, rows in Counter(entity).items()
         ]
-        marks = pa.Table.from_pylist(marks, ENTITY_MARKS)
         lookalikes = [
-            {"place_hash": name(entities[number]), "text_hash": ord(address), "strength": strength, "id": row["id"]}
+            {"entity": name(entities[number]), "text_hash": ord(address), "strength": strength, "id": row["id"]}
             for number, address, strength in alike
             for row in self.ids.to_pylist()
             if row["text_hash"] == ord(address)
         ]
-        table = pa.table([list(map(name, entities))] * 3, schema=ENTITIES)
-        table, lookalikes, _ = anchor_entities(table, marks, pa.Table.from_pylist(lookalikes, LOOKALIKES), self.ids)
-        absent = pa.Table.from_pylist(list(known.values()), KNOWN_MARKS)
-        row_ids, ids, marks, changes, _ = carry_ids(table, marks, lookalikes, self.ids, absent, born=self.born)
-        self.ids, self.marks, counts = sort_ledger(ids, marks)
-        self.born = counts["count"][0].as_py()
+        names = pa.array(map(name, entities), pa.int64())
+        is_taken = pc.is_in(names, self.ids["id"].combine_chunks())
+        rows, self.ids, self.marks, changes, _ = carry_ids(
+            pa.table({"entity": names, "text_hash": names, "component": names, "hash_is_taken": is_taken}),
+            pa.Table.from_pylist([row | {"place_hash": row["entity"]} for row in rows], ENTITY_ROWS),
+            pa.Table.from_pylist(lookalikes, ENTITY_LOOKALIKES),
+            self.ids,
+            pa.Table.from_pylist([own for mark, own in known.items() if chr(mark) not in "".join(entities)], MARKS),
+            born=self.born,
+        )
+        self.born += 1
         self.changes = {tuple(change.values()) for change in changes.to_pylist()}
-        self.aliases = {row["id"]: row["family"] for row in ids.to_pylist() if row["id"] != row["family"]}
-        id_of = {row["mark"]: row["id"] for row in row_ids.to_pylist()}
+        self.aliases = {row["id"]: row["current_id"] for row in self.ids.to_pylist() if row["id"] != row["current_id"]}
+        id_of = {row["place_hash"]: row["id"] for row in rows.to_pylist()}
         return [id_of[name(entity)] for entity in entities]
 
 
@@ -97,7 +98,6 @@ def test_a_retired_id_comes_back_with_any_address_that_it_had():
 def test_a_place_in_new_words_takes_its_id_unless_it_fits_two():
     nights = Nights()
     one, two = nights.run("a", "b")
-    assert nights.vacant_texts("b") == "a"
     assert not {one, two} & set(nights.run("c", alike=[(0, "a", 1), (0, "b", 1)]))
     assert nights.run("d", "e", alike=[(0, "a", 2), (0, "b", 1), (1, "a", 1)])[0] == one
 

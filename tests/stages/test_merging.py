@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from address_align.stages.clustering import merging
-from address_align.stages.clustering.merging import Nodes, Outcome, follow_edges
+from address_align.stages.clustering.merging import Edges, Nodes, Outcome, follow_edges
 
 
 def cluster(count, edges, conflicts=(), short=(), ruled=()):
@@ -19,7 +19,9 @@ def cluster(count, edges, conflicts=(), short=(), ruled=()):
     a, b = np.array(list(edges), np.int64).reshape(-1, 2).T
     nodes = Nodes(lambda x, y: clash[x, y], given, np.arange(count))
     scores, forced = np.array(list(edges.values())), np.array([edge in ruled for edge in edges], bool)
-    outcomes = dict(zip(edges, follow_edges(nodes, a, b, scores, 0.5, forced), strict=True))
+    no_append = np.zeros(len(edges), bool)
+    followed = follow_edges(nodes, Edges(a, b, scores, forced, no_append, no_append), 0.5)
+    outcomes = dict(zip(edges, followed, strict=True))
     graph = nx.empty_graph(count)
     graph.add_edges_from(edge for edge, score in edges.items() if score >= 0.5 and outcomes[edge] == Outcome.JOINED)
     return sorted(map(sorted, nx.connected_components(graph))), outcomes

@@ -17,7 +17,7 @@ from address_align.inputs.files import from_path
 from address_align.location import Location
 from address_align.s3 import read_versioned, store_of, write_if_unchanged
 from address_align.settings import Settings
-from address_align.store.format_1 import read_ids
+from address_align.store.earlier_formats import ids_of_format_1
 from address_align.store.workspace import workspace
 
 
@@ -145,6 +145,6 @@ def test_a_failing_store_is_retried_and_never_taken_for_damaged_ids(bucket, monk
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
         on_a_worker = pickle.loads(pickle.dumps(Location.of(f"{bucket}/monday")))
         with pytest.raises(AlignError) as raised:
-            read_ids(on_a_worker)
+            ids_of_format_1(on_a_worker)
         server.shutdown()
     assert (raised.type, len(asked)) == (kind, tries) and "--fresh" not in str(raised.value)

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from address_align.api import dedupe
+from address_align.commands.sources import load_model, open_source
 from address_align.errors import InputError
 from address_align.evaluation.measures import Quality, cluster_quality, scorer_figures, split_pairs, threshold_for
-from address_align.flows.sources import load_model, open_source
 from address_align.inputs.columns import AddressColumns, ColumnCheck
 from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.labels import read_labelled_pairs
@@ -62,6 +62,7 @@ class _Run:
                 "column_prefix": _PREFIX,
             }
             mine |= {"id_column": None, "previous": None, "overrides": None, "output_format": None}
+            mine |= {"upsert": False, "deleted_column": None}
             result = dedupe(table, **settings.model_dump(include=READ_BY["run"]) | mine)
             self.entity = result.records[_PREFIX + "entity_id"].to_numpy()
             self.pairs = result.pairs

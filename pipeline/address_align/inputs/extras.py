@@ -19,7 +19,7 @@ _CHINA_LONGITUDES = (73, 136)
 _CHINA_LATITUDES = (3, 54)
 
 
-def _single_valued(check: ColumnCheck, name: str, flag: str) -> str:
+def single_valued(check: ColumnCheck, name: str, flag: str) -> str:
     name = check.present(name, flag)
     if name in check.schema.names and pa.types.is_nested(plain_type(check.schema.field(name).type)):
         check.problems.append(f"Column {name!r} holds lists or records; give {flag} a column of single values.")
@@ -73,14 +73,14 @@ class ExtraColumns:
         point = None
         if longitude and latitude and longitude != latitude:
             point = (
-                _single_valued(check, longitude, f"{flag}longitude-column"),
-                _single_valued(check, latitude, f"{flag}latitude-column"),
+                single_valued(check, longitude, f"{flag}longitude-column"),
+                single_valued(check, latitude, f"{flag}latitude-column"),
             )
         elif longitude or latitude:
             check.problems.append(f"Give both {flag}longitude-column and {flag}latitude-column, as two columns.")
         if len(within) != len(settings.within_column):
             check.problems.append("Give as many of --reference-within-column as of --within-column.")
-        scope = tuple(_single_valued(check, each, f"{flag}within-column") for each in within)
+        scope = tuple(single_valued(check, each, f"{flag}within-column") for each in within)
         check.finish()
         return cls(name, point, scope)
 
@@ -94,6 +94,11 @@ class ExtraColumns:
     def as_settings(self) -> dict[str, Any]:
         longitude, latitude = self.point or (None, None)
         return dict(zip(EXTRA_COLUMNS, (self.name, longitude, latitude, list(self.within)), strict=True))
+
+    def also_in(self, other: "ExtraColumns") -> "ExtraColumns":
+        """Those of these columns whose kind the other has too."""
+        within = self.within if other.within else ()
+        return ExtraColumns(other.name and self.name, other.point and self.point, within)
 
     @property
     def names(self) -> list[str]:

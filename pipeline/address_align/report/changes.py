@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from address_align.errors import InputError
 from address_align.location import Location
 from address_align.report.tables import Row, batches, first_rows, is_among
-from address_align.stages.relational import is_in, join
+from address_align.stages.relational import join
 from address_align.stages.write import entity_ids, id_numbers
-from address_align.store.parts import DamagedPart
+from address_align.store.folder import FORMAT_VERSION
+from address_align.store.sorted_files import DamagedFile
 from address_align.store.state import State
 
 _KINDS = ("merged", "split", "revived", "retired", "new")
@@ -20,12 +21,8 @@ _MOST_OF_A_KIND = 500
 
 def _last_addresses(state: State, ids: set[str]) -> dict[str, str]:
     """Of ids that no entity has any more."""
-    numbers = id_numbers(pa.array(ids, pa.string()))
-    parts = (file(["id", "text_hash"]) for file in state.files("ids"))
-    texts = pa.concat_tables(part.filter(is_in(part["id"], numbers)) for part in parts)
-    found = pa.concat_tables(
-        join(texts, file(["text_hash", "address"]), "text_hash") for file in state.files("addresses")
-    )
+    texts = state.tables["ids"].fetch("id", id_numbers(pa.array(ids, pa.string())), ["id", "text_hash"])
+    found = join(texts, state.tables["addresses"].fetch("text_hash", texts["text_hash"]), "text_hash")
     return dict(zip(entity_ids(found["id"]).to_pylist(), found["address"].to_pylist(), strict=True))
 
 
@@ -43,8 +40,9 @@ def change_facts(folder: Location, run: dict[str, Any]) -> list[Row]:
     ]
     ids = {change[side] for change in changes for side in ("entity_id", "other_entity_id")} - {None}
     addresses = canonical_addresses(folder, ids)
-    if ids - addresses.keys() and run.get("format_version") != 1:
-        with suppress(InputError, DamagedPart):  # A result that was copied without its state still gets a report.
+    run = {"format_version": FORMAT_VERSION} | run  # A run that is being written does not state it yet.
+    if ids - addresses.keys() and run["format_version"] == FORMAT_VERSION:
+        with suppress(InputError, DamagedFile):  # A result that was copied without its state still gets a report.
             addresses |= _last_addresses(State.read(folder, run), ids - addresses.keys())
     return [
         change | {"address": addresses.get(change["entity_id"]), "other": addresses.get(change["other_entity_id"])}

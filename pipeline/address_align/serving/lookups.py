@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from address_align.commands.lookup import look_up_addresses
 from address_align.errors import AlignError
-from address_align.flows.register import Register
 from address_align.inputs.extras import ExtraColumns
 from address_align.location import Location
+from address_align.register.register import Register
 from address_align.serving.workers import Unavailable
 from address_align.store.folder import dated_results, read_run
 
@@ -52,12 +53,12 @@ def _answers(register: Register, queries: list[Query]) -> list[Answer]:
         **{name: pa.array([query.within[number] for query in queries]) for number, name in enumerate(scopes)},
     }
     rows = pa.table(table)
-    return register.lookup(rows["address"], columns.read(rows)).to_pylist()
+    return look_up_addresses(register, rows["address"], columns.read(rows)).to_pylist()
 
 
 def _opened(folder: Location, model: str | None) -> Register:
-    register = Register(folder, model)
-    register.unpack()
+    register = Register.open(folder, model)
+    register.load()
     _answers(register, [Query(_WARM_UP, within=("",) * len(register.extra_columns.within))])
     return register
 

@@ -8,11 +8,15 @@ from urllib.parse import urlsplit
 
 import pyarrow as pa
 
-from address_align.flows.register import Register
+from address_align.matching.extras import no_extras
+from address_align.register.lookup import find_entities
+from address_align.register.register import Register
 from address_align.report.entities import describe_entities
 from address_align.report.page import render
 from address_align.report.tables import batches, is_among
 from address_align.settings import Settings
+from address_align.stages.relational import look_up
+from address_align.stages.write import entity_ids
 
 _ID = re.compile(r"(?i)E[0-9a-f]{16}")
 
@@ -31,6 +35,14 @@ def served_page(register: Register) -> str:
     return render(register.result.folder, register.result.run, is_served=True)
 
 
+def _sure_and_near(register: Register, address: str) -> tuple[list[str], list[str]]:
+    """The ids that a lookup gives, and those of the index's best candidates."""
+    texts = register.parsed(pa.chunked_array([[address]]), no_extras(1))
+    candidates = register.candidates(texts)["text_hash"]
+    near = look_up(candidates, register.fetch("marks", "mark", candidates), "mark", "current_id").drop_null()
+    return entity_ids(find_entities(register, texts).joined["id"]).to_pylist(), entity_ids(near).to_pylist()
+
+
 def search(register: Register, text: str) -> dict[str, list[dict[str, Any]]]:
     """The entities that are `sure` to be meant, and those that the index finds `near` the text."""
     folder = register.result.folder
@@ -40,7 +52,7 @@ def search(register: Register, text: str) -> dict[str, list[dict[str, Any]]]:
         aliases = batches(folder, "aliases", only=is_among("entity_id", [given]))
         sure = [given, *(own for some in aliases for own in some["current_entity_id"].to_pylist())]
     else:
-        sure, near = register.near(pa.chunked_array([[text]]))
+        sure, near = _sure_and_near(register, text)
     entities = describe_entities(folder, list(dict.fromkeys(sure + near)))
     return {
         "sure": [entity for entity in entities if entity["id"] in sure],

@@ -8,8 +8,8 @@ from contextlib import nullcontext
 
 import uvicorn
 
+from address_align.commands.sources import load_model
 from address_align.errors import InputError
-from address_align.flows.sources import load_model
 from address_align.matching.session import ONE_CORE, open_session
 from address_align.serving.app import create_app
 from address_align.serving.batching import Batcher

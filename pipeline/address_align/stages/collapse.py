@@ -1,14 +1,35 @@
-"""Joining the addresses that differ in nothing that counts. Each such group is a place, and one text leads it.
+"""Joining the rows whose addresses differ in nothing that counts. Each such group is a place, and one text leads it.
 
 Only leaders are searched and scored, so a place costs the same however many rows and spellings it has.
 """
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from address_align.stages.marks import HISTORY, MARKS
-from address_align.stages.relational import Groups, best_of_each, look_up, with_columns
-from address_align.stages.stage import COUNTS, HASH, counts, part_of, stage
+from address_align.parsing.schema import VAGUE
+from address_align.stages.clustering.overrides import Overrides
+from address_align.stages.ids.ledger import HISTORY
+from address_align.stages.parse import TEXTS
+from address_align.stages.read import EARLIER, ROWS
+from address_align.stages.relational import Groups, best_of_each, join, look_up, with_columns
+from address_align.stages.stage import COUNTS, HASH, counts, extended, part_of, stage
 
+# What a row takes with it, from here until it is written.
+PLACE_ROWS = extended(
+    pa.unify_schemas(
+        [
+            part_of(ROWS, ["chunk", "batch", "row", "row_key", "row_id", "rows", "text_hash"]),
+            part_of(TEXTS, ["status", "granularity"]),
+            HISTORY,
+        ]
+    ),
+    mark=HASH,
+    place_hash=HASH,
+)
+_TO_CHOOSE_BY = part_of(TEXTS, ["address", "row_name", "spelling", "detail", "length", "can_match"])
+PLACED_ROWS = extended(pa.unify_schemas([PLACE_ROWS, _TO_CHOOSE_BY]), former_mark=HASH, may_merge=pa.bool_())
+TEXT_FACTS = ["text_hash", "key", "status", "granularity", *_TO_CHOOSE_BY.names]
 PLACES = pa.schema(
     {
         "place_hash": HASH,
@@ -17,44 +38,67 @@ PLACES = pa.schema(
         "was_present": pa.bool_(),  # The previous run had one of them.
         # The rest is about its leader.
         "text_hash": HASH,
+        "was_leader": pa.bool_(),  # in the previous run, which has therefore searched for it
         "can_match": pa.bool_(),
-        "granularity": pa.int8(),
         "detail": pa.int8(),
         "may_merge": pa.bool_(),
         "spelling_rows": pa.int64(),  # the rows that are spelt as the leader is
-        "canonical_row_key": HASH,  # the least key among those rows
+        "canonical_rank": HASH,  # the least of their `ranks`
     }
 )
-PLACE_MARKS = part_of(MARKS, ["place_hash", "chunk", "mark", "rows", *HISTORY])
 # Each other spelling of a place, beside its leader's.
 SPELLINGS = pa.schema(
     {"place_hash": HASH, "leader_address": pa.string(), "address": pa.string(), "row_name": pa.string()}
 )
 
 
-@stage(reads=[MARKS], writes=[PLACES, PLACE_MARKS, SPELLINGS, COUNTS])
-def collapse(marks: pa.Table) -> tuple[pa.Table, ...]:
-    """By place. The leader has the most parts, then the commonest spelling, then the longest."""
-    of_place = Groups(marks, "place_hash")
-    of_spelling = Groups(marks, "place_hash", "spelling")
-    totals = with_columns(
-        marks,
-        rows=of_place.sum(marks["rows"]),
-        is_known=of_place.any(marks["origin"].is_valid()),
-        was_present=of_place.any(marks["was_present"].fill_null(False)),
-        spelling_rows=of_spelling.sum(marks["rows"]),
-        canonical_row_key=of_spelling.min(marks["least_row_key"]),
+@stage(reads=[ROWS, TEXT_FACTS], writes=[PLACED_ROWS])
+def place_rows(rows: pa.Table, texts: pa.Table, *, overrides: Overrides, merge_vague: bool) -> pa.Table:
+    """By text. Each row with its mark and its place. A row that may not merge is a place by itself."""
+    rows = join(rows, texts, "text_hash")
+    can_match = rows["can_match"].to_numpy()
+    marks = np.where(can_match, rows["text_hash"].to_numpy(), rows["row_key"].to_numpy())
+    may_merge = can_match | ((rows["status"].to_numpy() == VAGUE) & merge_vague)
+    keys, may_merge = overrides.applied(rows["spelling"].to_numpy(), rows["key"].to_numpy(), may_merge)
+    return with_columns(
+        rows,
+        mark=marks,
+        former_mark=pc.coalesce(rows["former_mark"], pa.array(marks)),
+        place_hash=np.where(may_merge, keys, marks),
+        may_merge=may_merge,
+        row_id=pc.if_else(rows["is_latest"], rows["row_id"], None),  # It is for the table `assignments`.
+        **{field.name: pa.scalar(None, field.type) for field in HISTORY},  # `recall` fills it in.
     )
+
+
+def ranks(rows: pa.Table) -> np.ndarray:
+    """Of the rows that are spelt alike, the one with the least is canonical. A stored row stays so beside a new one."""
+    is_new = rows["chunk"].to_numpy() != EARLIER
+    return (rows["row_key"].to_numpy() >> 2) + (is_new.astype(np.int64) << 62)
+
+
+@stage(reads=[PLACED_ROWS], writes=[PLACES, PLACE_ROWS, SPELLINGS, COUNTS])
+def collapse(rows: pa.Table) -> tuple[pa.Table, ...]:
+    """By place. The leader has the most parts, then the commonest spelling, then the longest."""
+    of_place = Groups(rows, "place_hash")
+    of_spelling = Groups(rows, "place_hash", "spelling")
+    was_present = rows["was_present"].fill_null(False).to_numpy()
+    totals = with_columns(
+        rows,
+        rows=of_place.sum(rows["rows"]),
+        is_known=of_place.any(rows["own_id"].is_valid()),
+        was_present=of_place.any(was_present),
+        was_leader=was_present & rows["is_leader"].fill_null(False).to_numpy(),
+        spelling_rows=of_spelling.sum(rows["rows"]),
+        canonical_rank=of_spelling.min(ranks(rows)),
+    )
+    totals = totals.select([*PLACES.names, "mark", "spelling", "length", "address", "row_name"])
     spellings = best_of_each(totals, ["place_hash", "spelling"], ["mark"])
     places = best_of_each(spellings, ["place_hash"], ["-detail", "-spelling_rows", "-length", "spelling"])
 
     leader_spelling = look_up(spellings["place_hash"], places, "place_hash", "spelling")
-    others = spellings.filter(spellings["spelling"].to_numpy() != leader_spelling.to_numpy())
+    others = spellings.filter(pc.not_equal(spellings["spelling"], leader_spelling))
     others = with_columns(others, leader_address=look_up(others["place_hash"], places, "place_hash", "address"))
-    return places, marks, others, counts(distinct_places=len(places))
-
-
-@stage(reads=[PLACES], writes=[PLACES])
-def one_place_for_each_leader(places: pa.Table) -> pa.Table:
-    """A text such as 不详 leads as many places as it has rows. None of them is ever compared, so one is enough."""
-    return best_of_each(places, ["text_hash"], ["place_hash"])
+    leaders = look_up(rows["place_hash"], places, "place_hash", "text_hash")
+    rows = with_columns(rows, is_leader=pc.equal(rows["text_hash"], leaders))
+    return places, rows, others, counts(distinct_places=len(places))

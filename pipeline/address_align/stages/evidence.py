@@ -26,6 +26,7 @@ KEPT_APART = {
     "ambiguous": "one of them fits another, conflicting address about as well",
     "weak_link": "their entities are tied too weakly",
     "too_large": "their entity would pass the size limit",
+    "stored": "an append joins two stored entities only through a new address",
 }
 _NO_DISTANCE = pa.scalar(None, pa.float64())
 _NO_WORDS = pa.scalar(None, pa.string())

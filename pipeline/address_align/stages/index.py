@@ -4,8 +4,7 @@ A key is a block key together with a term, such as the codes 3 2 501 with the na
 than shards, so a new address meets a few candidates and not a whole shard. An address also has keys for its house,
 its whole name, its area, its codes alone and its place. A row with extras has keys for its name and its map cell.
 
-An entry's `slot` is its key, with a hash of its city in the lowest bits. So one range of the sorted slots holds a key
-in one city, and a wider range holds it in all cities. A probe is such a range.
+An address with a city is looked for in that city, and among the entries without one. Any other is looked for in all.
 """
 
 import numpy as np
@@ -20,16 +19,15 @@ from address_align.stages.relational import Groups, distinct_rows, is_in, with_c
 from address_align.stages.stage import HASH, stage
 from address_align.strings import is_given, short_hashes, whole
 
-INDEX = pa.schema({"slot": HASH, "text_hash": HASH})  # ascending
-PROBES = pa.schema({"query": HASH, "low": HASH, "high": HASH})  # `query` is the hash of the new text
-HITS = pa.schema({"query": HASH, "text_hash": HASH, "weight": pa.float64()})
+INDEX = pa.schema({"key": HASH, "city": pa.int32(), "text_hash": HASH})  # The key's lowest bits are free for the city.
+HITS = pa.schema({"query": HASH, "text_hash": HASH, "weight": pa.float64()})  # `query` is the hash of the new text
 KEYED = [
     "text_hash", "status", "can_match", "key", "scope", "city_hash", "block_keys", "term_hashes", "road_key",
     "number_key", "area_key", "name_key", "name_own", "longitude", "latitude",
 ]  # fmt: skip
 
 MOST_CANDIDATES = 20  # for each new text
-_MOST_IN_A_PROBE = 500  # A key that more addresses have is too common to find a twin by.
+MOST_WITH_ONE_KEY = 500  # A key that more addresses have is too common to find a twin by.
 _CITY_BITS = 0xFFFF
 _NO_CITY = 0
 # Two points that are nearer than twice the margin share a cell.
@@ -105,69 +103,56 @@ def _extra_keys(texts: pa.Table) -> list[_Keys]:
     return [*by_name, *by_name_and_cell, by_block_and_cell]
 
 
-def _keys(texts: pa.Table, merge_vague: bool) -> pa.Table:
-    """A row for each key of each text, with its `low` slot and its `city`."""
+def _in_scope(keys: np.ndarray, scopes: np.ndarray) -> np.ndarray:
+    return mix(keys, scopes) & ~_CITY_BITS
+
+
+def place_keys(texts: pa.Table) -> np.ndarray:
+    """The keys under which the index has the places of these texts."""
+    return _in_scope(texts["key"].to_numpy(), texts["scope"].to_numpy())
+
+
+@stage(reads=[["text_hash"], KEYED], writes=[INDEX])
+def index_entries(indexed: pa.Table, texts: pa.Table, *, merge_vague: bool) -> pa.Table:
+    """By text."""
+    texts = texts.filter(is_in(texts["text_hash"], indexed["text_hash"]))
     status = texts["status"].to_numpy()
     can_match = texts["can_match"].to_numpy()
     found = [_where(can_match | ((status == VAGUE) & merge_vague), texts["key"].to_numpy())]
     for is_kept, keys_of in ((status == OK, _address_keys), (can_match, _extra_keys)):
         found += [(rows[is_kept[rows]], keys[is_kept[rows]]) for rows, keys in keys_of(texts)]
     rows = np.concatenate([rows for rows, _ in found])
-    keys = mix(np.concatenate([keys for _, keys in found]), texts["scope"].to_numpy()[rows])
-    cities = texts["city_hash"].to_numpy().astype(np.int64)
+    keys = _in_scope(np.concatenate([keys for _, keys in found]), texts["scope"].to_numpy()[rows])
+    cities = texts["city_hash"].to_numpy()
     cities = np.where(cities == 0, _NO_CITY, cities % _CITY_BITS + 1)
-    return pa.table({"text_hash": texts["text_hash"].to_numpy()[rows], "low": keys & ~_CITY_BITS, "city": cities[rows]})
+    return pa.table({"key": keys, "city": cities[rows], "text_hash": texts["text_hash"].to_numpy()[rows]})
 
 
-@stage(reads=[["text_hash"], KEYED], writes=[INDEX])
-def index_entries(indexed: pa.Table, texts: pa.Table, *, merge_vague: bool) -> pa.Table:
-    """By text."""
-    keys = _keys(texts.filter(is_in(texts["text_hash"], indexed["text_hash"])), merge_vague)
-    return with_columns(keys, slot=keys["low"].to_numpy() + keys["city"].to_numpy())
-
-
-@stage(reads=[INDEX], writes=[INDEX])
-def sort_index(entries: pa.Table) -> pa.Table:
-    """By slot."""
-    slots = entries["slot"].to_numpy()
-    order = np.argsort(slots)
-    return pa.table([slots[order], entries["text_hash"].to_numpy()[order]], schema=INDEX)
-
-
-@stage(reads=[KEYED], writes=[PROBES])
-def probes_of(texts: pa.Table, *, merge_vague: bool) -> pa.Table:
-    """A text with a city looks in that city, and among the texts without one. Any other looks in all cities."""
-    keys = distinct_rows(_keys(texts, merge_vague), ["low", "text_hash"])
-    queries = keys["text_hash"].to_numpy()
-    low = keys["low"].to_numpy()
-    city = keys["city"].to_numpy()
+def hits(wanted: pa.Table, entries: pa.Table, most_with_one_key: int = MOST_WITH_ONE_KEY) -> pa.Table:
+    """The HITS of the `wanted` entries among these `entries`. A rarer key weighs more."""
+    wanted = distinct_rows(wanted, ["key", "text_hash"])
+    key, city, query = (column.to_numpy() for column in wanted.columns)
     has_city = city != _NO_CITY
-    without_city = pa.table([queries, low, np.where(has_city, low, low + _CITY_BITS)], schema=PROBES)
-    in_own_city = pa.table([queries, low + city, low + city], schema=PROBES).filter(has_city)
-    return pa.concat_tables([without_city, in_own_city])
+    # With the city in a key's lowest bits, each search is for one range of numbers.
+    in_own_city = (key + city)[has_city]
+    lows = np.append(key, in_own_city)
+    highs = np.append(np.where(has_city, key, key + _CITY_BITS), in_own_city)
+    queries = np.append(query, query[has_city])
+
+    numbers = entries["key"].to_numpy() + entries["city"].to_numpy()
+    order = np.argsort(numbers)
+    starts = np.searchsorted(numbers[order], lows)
+    sizes = np.searchsorted(numbers[order], highs, side="right") - starts
+    sizes[sizes > most_with_one_key] = 0
+    search, position = spans(starts, sizes)
+    found = pa.table([queries[search], entries["text_hash"].take(order[position]), 1 / sizes[search]], schema=HITS)
+    return found.filter(pc.field("query") != pc.field("text_hash"))
 
 
-def hits_in(slots: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each hit, the number of its probe, its position in `slots`, and its weight. A rarer key weighs more."""
-    starts = np.searchsorted(slots, low)
-    sizes = np.searchsorted(slots, high, side="right") - starts
-    sizes[sizes > _MOST_IN_A_PROBE] = 0
-    probe, position = spans(starts, sizes)
-    return probe, position, 1 / sizes[probe]
-
-
-@stage(reads=[INDEX, PROBES], writes=[HITS])
-def find_hits(index: pa.Table, probes: pa.Table) -> pa.Table:
-    """On each file of the index, with all the probes."""
-    probe, position, weight = hits_in(index["slot"].to_numpy(), probes["low"].to_numpy(), probes["high"].to_numpy())
-    return pa.table([probes["query"].take(probe), index["text_hash"].take(position), weight], schema=HITS)
-
-
-@stage(reads=[HITS], writes=[HITS])
-def best_candidates(hits: pa.Table) -> pa.Table:
-    """By query. The stored texts that share most of its rare keys."""
-    pairs = Groups(hits, "query", "text_hash")
-    weights = np.bincount(pairs.of_row, hits["weight"].to_numpy())[pairs.of_row]
-    hits = distinct_rows(with_columns(hits, weight=weights.round(6)), ["query", "text_hash"])
-    hits = hits.sort_by([("query", "ascending"), ("weight", "descending"), ("text_hash", "ascending")])
-    return hits.filter(rank_in_run(starts_of_runs(hits["query"].to_numpy())) < MOST_CANDIDATES)
+def best_candidates(found: pa.Table) -> pa.Table:
+    """For each query of these HITS, the texts that share most of its rare keys."""
+    pairs = Groups(found, "query", "text_hash")
+    weights = np.bincount(pairs.of_row, found["weight"].to_numpy())[pairs.of_row]
+    found = distinct_rows(with_columns(found, weight=weights.round(6)), ["query", "text_hash"])
+    found = found.sort_by([("query", "ascending"), ("weight", "descending"), ("text_hash", "ascending")])
+    return found.filter(rank_in_run(starts_of_runs(found["query"].to_numpy())) < MOST_CANDIDATES)

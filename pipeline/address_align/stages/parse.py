@@ -14,10 +14,9 @@ from address_align.matching.term_counts import SPREAD, TERMS, term_columns
 from address_align.parsing.parser import BATCH_TEXTS, Parser
 from address_align.parsing.schema import OK, PARSED, MatchLevel
 from address_align.stages.blocking.shards import shard_keys
-from address_align.stages.ids.ledger import ADDRESSES
-from address_align.stages.read import RAW_TEXTS
+from address_align.stages.read import ID_TEXTS, RAW_TEXTS, ROWS, gather_texts
 from address_align.stages.relational import distinct_rows, is_in, with_columns
-from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended, part_of, stage
+from address_align.stages.stage import COUNTS, HASH, conformed, counts, declaration_of, extended, part_of, stage
 from address_align.strings import is_given, short_hashes
 
 _FLAGS = (
@@ -36,6 +35,7 @@ TEXTS = pa.schema(
         # For collapsing. `settle_extras` brings these three up to date for a run with names or points.
         "can_match": pa.bool_(),
         "key": HASH,  # equal for addresses that differ in nothing that counts at this level
+        "address_key": HASH,  # the `key` of the address alone, without the extras
         "spelling": HASH,  # of `address` and the extras
         "detail": pa.int8(),  # higher for an address that stands better for its entity
         "length": pa.int16(),
@@ -70,6 +70,7 @@ def parse_batch(
     places = with_columns(
         places,
         text_hash=hashes,
+        address_key=places["key"],
         key=places["key"].to_numpy() + salts,
         spelling=places["spelling"].to_numpy() + salts,
         can_match=places["status"].to_numpy() == OK,
@@ -94,20 +95,7 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@stage(reads=[ADDRESSES], writes=[RAW_TEXTS])
-def as_typed(addresses: pa.Table) -> pa.Table:
-    """The ledger has only the cleaned words of a text, and they must serve."""
-    return addresses.rename_columns(RAW_TEXTS.names)
-
-
-@stage(reads=[RAW_TEXTS, ["text_hash"], ADDRESSES], writes=[RAW_TEXTS])
-def with_vacant_texts(texts: pa.Table, vacant: pa.Table, earlier: pa.Table) -> pa.Table:
-    """By text. No row has the address of a vacant id, so it is taken from the ledger."""
-    kept = earlier.filter(is_in(earlier["text_hash"], vacant["text_hash"]))
-    return pa.concat_tables([texts, as_typed(kept)])
-
-
-@stage(reads=[RAW_TEXTS, TEXTS], writes=[TEXTS, ADDRESSES, COUNTS])
+@stage(reads=[RAW_TEXTS, TEXTS], writes=[TEXTS, COUNTS])
 def parse_texts(wanted: pa.Table, earlier: pa.Table, *, parser: Parser, level: MatchLevel) -> tuple[pa.Table, ...]:
     """By text. A text that an earlier run parsed in the same way is not parsed again."""
     reused = earlier.filter(is_in(earlier["text_hash"], wanted["text_hash"]))
@@ -119,5 +107,18 @@ def parse_texts(wanted: pa.Table, earlier: pa.Table, *, parser: Parser, level: M
             extras = pa.table(batch.select(EXTRAS.names))
             hashes = batch["text_hash"].to_numpy()
             parsed.append(parse_batch(hashes, batch["raw_text"].to_pylist(), parser, level, extras))
-    texts = pa.concat_tables(parsed)
-    return texts, texts.select(ADDRESSES.names), counts(texts_parsed=len(new))
+    return pa.concat_tables(parsed), counts(texts_parsed=len(new))
+
+
+@stage(reads=[*declaration_of(gather_texts).reads, TEXTS], writes=[ROWS, ID_TEXTS, TEXTS, COUNTS])
+def gather_and_parse(*tables: pa.Table, parser: Parser, level: MatchLevel) -> tuple[pa.Table, ...]:
+    """By text. The two stages in one step, so that the texts are not saved in between."""
+    *to_gather, earlier = tables
+    rows, id_texts, wanted = gather_texts(*to_gather)
+    texts, parsed = parse_texts(wanted, earlier, parser=parser, level=level)
+    return (
+        rows,
+        id_texts,
+        texts,
+        pa.concat_tables([parsed, counts(absent_texts=id_texts["is_absent"].to_numpy().sum())]),
+    )

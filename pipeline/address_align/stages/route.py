@@ -1,14 +1,14 @@
 """Sending a copy of each address to the few shards in which its twins can be.
 
-An address has up to four block keys (see blocking/shards.py), and for each a home: the shard of that block key in
-its city. Most twins meet there. But an address is a stray if its city is not certain, or if its home is too crowded
-to search. A stray goes to a term shard for its road, its village and each end of its names.
+An address has up to four block keys (see blocking/shards.py), and for each a city shard: that block key in its city.
+Most twins meet there. But an address cannot use a city shard if its city is not certain, or if that shard is too
+crowded to search. It then goes to a term shard for its road, its village and each end of its names.
 
 For example, 文三路9号301室 has no city. It goes to the shard of its block key and the term 文三. Its twin
-杭州市文三路9号301室 has a home, and would never meet it. So the twin also goes to that term shard, as a follower.
-Followers go only to the term shards that have a stray, or nearly every address would be copied many times.
+杭州市文三路9号301室 is in a city shard, and would never meet it. So a second copy of the twin goes to that term shard.
+Second copies go only to the term shards that some address needs, or nearly every address would be copied many times.
 
-`align link --accept related` adds one more kind of shard, for addresses that have one tail (their last words).
+`align link --accept related` adds one more kind of shard, for addresses that end in the same words.
 Rows with names or points also go to the shards of blocking/extra_shards.py.
 """
 
@@ -32,13 +32,13 @@ from address_align.stages.terms import WIDESPREAD_TERMS, with_spread
 from address_align.strings import is_given, short_hashes
 
 # The texts that take part in a search. `align run` has up to two searches, which never share a shard. In the first,
-# places search among themselves. In the second, which is `one_way`, new places search the addresses of vacant ids.
-# `align link` has only a one-way search.
+# places search among themselves. In the second, which is `one_way`, new places search the addresses that ids had and
+# that no row has any more. `align link` has only a one-way search.
 SEARCHERS = pa.schema(
     {"text_hash": HASH, "place_hash": HASH, "one_way": pa.bool_(), "is_query": pa.bool_(), "is_reference": pa.bool_()}
 )
-HOME_SIZES = pa.schema({"home": HASH, "size": pa.int64()})
-CROWDED_HOMES = pa.schema({"home": HASH})
+SHARD_SIZES = pa.schema({"city_shard": HASH, "size": pa.int64()})
+CROWDED_SHARDS = pa.schema({"city_shard": HASH})
 SHARDS = pa.schema({"shard": HASH})
 # A set of shards, as a Bloom filter with one hash. It has every shard that was added, and seems to have a few others.
 SHARD_FILTER = pa.schema({"bits": pa.uint8()})
@@ -46,7 +46,7 @@ _COPIES = extended(
     SEARCHERS,
     shard=HASH,
     block_key=pa.int32(),
-    is_follower=pa.bool_(),  # It has a home, and is in this term shard only to meet strays.
+    is_second_copy=pa.bool_(),  # It has a city shard, and is in this term shard only to be found.
     by_extras=pa.bool_(),  # The shard is one of a name or of a cell.
 )
 ROUTED = extended(pa.unify_schemas([_COPIES, COMPARABLE]), sites=pa.int16(), tail_hash=pa.int32())
@@ -64,17 +64,18 @@ _ROUTED_KEYS = [
     *ALL_COMPARED,
 ]
 _FILTER_BYTES_A_SHARD = 2
-_MOST_FILTER_BYTES = 64 << 20  # A fuller filter only sends more followers in vain.
+_MOST_FILTER_BYTES = 64 << 20  # A fuller filter only sends more second copies in vain.
 
 
-@stage(reads=[PLACES, ["text_hash"]], writes=[SEARCHERS])
-def searchers_of_places(leaders: pa.Table, vacant: pa.Table, *, any_vacant: bool) -> pa.Table:
-    """By text. Places search among themselves. Those that no earlier run saw also search the vacant ids' addresses."""
+@stage(reads=[PLACES, ["text_hash", "is_absent"]], writes=[SEARCHERS])
+def searchers_of_places(leaders: pa.Table, id_texts: pa.Table, *, any_absent: bool) -> pa.Table:
+    """By text."""
     searchers = [with_columns(leaders, one_way=False, is_query=True, is_reference=True)]
-    if any_vacant:
-        unseen = leaders.filter(~leaders["is_known"].to_numpy())
+    if any_absent:
+        unseen = leaders.filter(~pc.field("is_known"))
+        absent = distinct_rows(id_texts.filter(pc.field("is_absent")), ["text_hash"])
         searchers.append(with_columns(unseen, one_way=True, is_query=True, is_reference=False))
-        searchers.append(with_columns(vacant, place_hash=0, one_way=True, is_query=False, is_reference=True))
+        searchers.append(with_columns(absent, place_hash=0, one_way=True, is_query=False, is_reference=True))
     return pa.concat_tables(conformed(table, SEARCHERS) for table in searchers)
 
 
@@ -91,48 +92,47 @@ def _exploded(table: pa.Table, lists: str, name: str) -> pa.Table:
     return rows.append_column(name, column.flatten())
 
 
-def _homes(searchers: pa.Table, texts: pa.Table) -> pa.Table:
-    """A row for each block key of each searcher, with its `home`."""
+def _in_city_shards(searchers: pa.Table, texts: pa.Table) -> pa.Table:
+    """A row for each block key of each searcher, with its `city_shard`."""
     blocks = _exploded(_with_keys(searchers, texts), "block_keys", "block_key")
     # With `one_way` and the scope in every shard's hash, the two searches stay apart, and so do the scopes.
     key_in_search = mix(blocks["block_key"].to_numpy(), blocks["one_way"].to_numpy()) + blocks["scope"].to_numpy()
-    home = mix(key_in_search, blocks["city_hash"].to_numpy())
-    return with_columns(blocks, key_in_search=key_in_search, home=home)
+    city_shard = mix(key_in_search, blocks["city_hash"].to_numpy())
+    return with_columns(blocks, key_in_search=key_in_search, city_shard=city_shard)
 
 
-def _is_stray(homes: pa.Table, crowded: pa.Table) -> np.ndarray:
-    is_crowded = find(crowded["home"].to_numpy(), homes["home"].to_numpy()) >= 0
-    has_no_city = homes["city_hash"].to_numpy() == 0
+def _needs_terms(blocks: pa.Table, crowded: pa.Table) -> np.ndarray:
+    is_crowded = find(crowded["city_shard"].to_numpy(), blocks["city_shard"].to_numpy()) >= 0
+    has_no_city = blocks["city_hash"].to_numpy() == 0
     return is_crowded | has_no_city
 
 
-def _in_term_shards(homes: pa.Table) -> pa.Table:
-    """A row for each term of each row of `homes`, with its `shard`."""
-    terms = _exploded(homes, "term_hashes", "term")
+def _in_term_shards(blocks: pa.Table) -> pa.Table:
+    """A row for each term of each row of `blocks`, with its `shard`."""
+    terms = _exploded(blocks, "term_hashes", "term")
     return with_columns(terms, shard=mix(terms["key_in_search"].to_numpy(), terms["term"].to_numpy()))
 
 
-@stage(reads=[SEARCHERS, _KEYS], writes=[HOME_SIZES])
-def count_homes(searchers: pa.Table, texts: pa.Table) -> pa.Table:
-    """By text. How many of these texts each home has."""
-    homes, sizes = np.unique(_homes(searchers, texts)["home"].to_numpy(), return_counts=True)
-    return pa.table({"home": homes, "size": sizes})
+@stage(reads=[SEARCHERS, _KEYS], writes=[SHARD_SIZES])
+def count_city_shards(searchers: pa.Table, texts: pa.Table) -> pa.Table:
+    """By text. How many of these texts each city shard has."""
+    blocks, sizes = np.unique(_in_city_shards(searchers, texts)["city_shard"].to_numpy(), return_counts=True)
+    return pa.table({"city_shard": blocks, "size": sizes})
 
 
-@stage(reads=[HOME_SIZES], writes=[CROWDED_HOMES])
-def crowded_homes(sizes: pa.Table, *, shard_rows: int = SHARD_ROWS) -> pa.Table:
-    """By home. The homes that have more than `shard_rows` texts in all partitions together."""
-    is_crowded = Groups(sizes, "home").sum(sizes["size"]) > shard_rows
-    return distinct_rows(sizes.filter(is_crowded), ["home"])
+@stage(reads=[SHARD_SIZES], writes=[CROWDED_SHARDS])
+def crowded_shards(sizes: pa.Table, *, shard_rows: int = SHARD_ROWS) -> pa.Table:
+    """By city shard. Those that have more than `shard_rows` texts in all partitions together."""
+    is_crowded = Groups(sizes, "city_shard").sum(sizes["size"]) > shard_rows
+    return distinct_rows(sizes.filter(is_crowded), ["city_shard"])
 
 
-@stage(reads=[SEARCHERS, _KEYS, CROWDED_HOMES], writes=[SHARDS, COUNTS])
-def shards_of_strays(searchers: pa.Table, texts: pa.Table, crowded: pa.Table) -> tuple[pa.Table, ...]:
-    """By text. The term shards that have a stray."""
-    homes = _homes(searchers, texts)
-    strays = homes.filter(_is_stray(homes, crowded))
-    shards = pc.unique(_in_term_shards(strays)["shard"])
-    return pa.table({"shard": shards}), counts(stray_shards=len(shards))
+@stage(reads=[SEARCHERS, _KEYS, CROWDED_SHARDS], writes=[SHARDS, COUNTS])
+def needed_term_shards(searchers: pa.Table, texts: pa.Table, crowded: pa.Table) -> tuple[pa.Table, ...]:
+    """By text. The term shards of the addresses that cannot use a city shard."""
+    blocks = _in_city_shards(searchers, texts)
+    shards = pc.unique(_in_term_shards(blocks.filter(_needs_terms(blocks, crowded)))["shard"])
+    return pa.table({"shard": shards}), counts(needed_shards=len(shards))
 
 
 def _filter_positions(shards: pa.ChunkedArray, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -150,69 +150,68 @@ def shard_filter(parts: Iterable[pa.Table], count: int) -> pa.Table:
     return pa.table({"bits": bits})
 
 
-def _may_have_strays(shards: pa.ChunkedArray, with_strays: pa.Table) -> np.ndarray:
-    byte, bit = _filter_positions(shards, len(with_strays))
-    return (with_strays["bits"].to_numpy()[byte] & bit) != 0
+def _may_be_needed(shards: pa.ChunkedArray, needed: pa.Table) -> np.ndarray:
+    byte, bit = _filter_positions(shards, len(needed))
+    return (needed["bits"].to_numpy()[byte] & bit) != 0
 
 
-def _copies_at_home(homes: pa.Table) -> pa.Table:
-    return with_columns(homes, shard=homes["home"], is_follower=False)
+def _copies_in_city_shards(blocks: pa.Table) -> pa.Table:
+    return with_columns(blocks, shard=blocks["city_shard"], is_second_copy=False)
 
 
-def _copies_in_term_shards(homes: pa.Table, with_strays: pa.Table, all_search: bool) -> pa.Table:
-    copies = _in_term_shards(homes)
-    copies = copies.filter(_may_have_strays(copies["shard"], with_strays))
-    is_follower = ~copies["is_stray"].to_numpy()
-    # A follower need not search, since the strays will find it. But a stray that is only a reference never searches,
-    # so in a one-way search and in an append a follower stays a query.
-    may_search = ~is_follower | copies["one_way"].to_numpy() | (not all_search)
+def _copies_in_term_shards(blocks: pa.Table, needed: pa.Table) -> pa.Table:
+    copies = _in_term_shards(blocks)
+    copies = copies.filter(_may_be_needed(copies["shard"], needed))
+    is_second_copy = ~copies["needs_terms"].to_numpy()
+    # A second copy need not search, since those that need this shard will find it. But a reference never searches,
+    # so in a one-way search a second copy stays a query.
+    may_search = ~is_second_copy | copies["one_way"].to_numpy()
     is_query = copies["is_query"].to_numpy() & may_search
-    return with_columns(copies, is_follower=is_follower, is_query=is_query)
+    return with_columns(copies, is_second_copy=is_second_copy, is_query=is_query)
 
 
 def _copies_by_tail(searchers: pa.Table, texts: pa.Table) -> pa.Table:
     """Addresses that end alike meet in one more shard, whatever the parser made of the rest."""
     copies = join(_with_keys(searchers, texts), texts.select(["text_hash", "tail_hash"]), "text_hash")
     tail = copies["tail_hash"].to_numpy()
-    return with_columns(copies, shard=mix(tail) + copies["scope"].to_numpy(), block_key=0, is_follower=False).filter(
+    return with_columns(copies, shard=mix(tail) + copies["scope"].to_numpy(), block_key=0, is_second_copy=False).filter(
         tail != 0
     )
 
 
-def _copies_by_extras(searchers: pa.Table, homes: pa.Table, texts: pa.Table) -> list[pa.Table]:
+def _copies_by_extras(searchers: pa.Table, blocks: pa.Table, texts: pa.Table) -> list[pa.Table]:
     has_extras = is_given(texts["name_own"]) | has_point(texts)
     texts = texts.select(["text_hash", "name_own", "longitude", "latitude", "scope"]).filter(
         has_extras & texts["can_match"].to_numpy()
     )
     by_name = with_columns(name_shards(join(searchers, texts, "text_hash")), block_key=0)
-    by_cell = cell_shards(join(homes, texts, "text_hash"))
-    return [with_columns(copies, is_follower=False, by_extras=True) for copies in (by_name, by_cell)]
+    by_cell = cell_shards(join(blocks, texts, "text_hash"))
+    return [with_columns(copies, is_second_copy=False, by_extras=True) for copies in (by_name, by_cell)]
 
 
 @stage(
-    reads=[SEARCHERS, _ROUTED_KEYS, CROWDED_HOMES, SHARD_FILTER, WIDESPREAD_TERMS],
+    reads=[SEARCHERS, _ROUTED_KEYS, CROWDED_SHARDS, SHARD_FILTER, WIDESPREAD_TERMS],
     writes=[ROUTED],
 )
 def route(
     searchers: pa.Table,
     texts: pa.Table,
     crowded: pa.Table,
-    with_strays: pa.Table,
+    needed: pa.Table,
     widespread: pa.Table,
     *,
     by_tails: bool = False,
-    all_search: bool = True,
 ) -> pa.Table:
     """By text. A copy of each searcher for each of its shards, with all that the rules and the model compare."""
     texts = with_columns(texts, tail_hash=short_hashes(tails(texts["text"])) if by_tails else 0)
-    homes = _homes(searchers, texts)
-    is_stray = _is_stray(homes, crowded)
-    homes = with_columns(homes, is_stray=is_stray)
-    copies = [_copies_at_home(homes.filter(~is_stray)), _copies_in_term_shards(homes, with_strays, all_search)]
+    blocks = _in_city_shards(searchers, texts)
+    needs_terms = _needs_terms(blocks, crowded)
+    blocks = with_columns(blocks, needs_terms=needs_terms)
+    copies = [_copies_in_city_shards(blocks.filter(~needs_terms)), _copies_in_term_shards(blocks, needed)]
     if by_tails:
         copies.append(_copies_by_tail(searchers, texts))
     copies = [with_columns(table, by_extras=False) for table in copies]
-    copies += _copies_by_extras(searchers, homes, texts)
+    copies += _copies_by_extras(searchers, blocks, texts)
     all_copies = pa.concat_tables(conformed(table, _COPIES) for table in copies)
     compared = with_spread(texts, widespread).drop_columns(["block_keys", "term_hashes", "name_terms"])
     return join(all_copies, compared, "text_hash")

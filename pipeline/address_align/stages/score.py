@@ -16,6 +16,11 @@ def distinct_pairs(pairs: pa.Table) -> pa.Table:
     return best_of_each(pairs, ["text_hash_a", "text_hash_b", "one_way"], ["-similarity"])
 
 
+@stage(reads=[SCORED], writes=[SCORED])
+def between_places(scored: pa.Table) -> pa.Table:
+    return scored.filter(~scored["one_way"].to_numpy())
+
+
 @stage(reads=[CANDIDATES, MEMORY], writes=[SCORED, MEMORY, COUNTS])
 def score(candidates: pa.Table, earlier: pa.Table, *, scorer: Scorer) -> tuple[pa.Table, ...]:
     """By input hash. The model is asked once for equal inputs, and not at all for those that an earlier run asked."""

@@ -45,6 +45,16 @@ def declaration_of(declared: Stage) -> Declaration:
     return vars(function)["declaration"]
 
 
+def unchanged(schema: pa.Schema) -> Stage:
+    """For a step that only moves rows to other partitions, or saves them."""
+
+    @stage(reads=[schema], writes=[schema])
+    def same_rows(rows: pa.Table) -> pa.Table:
+        return rows
+
+    return same_rows
+
+
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
     return pa.Table.from_arrays([table[name] for name in schema.names], schema=schema)
 

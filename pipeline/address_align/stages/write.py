@@ -4,14 +4,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from address_align.arrays import mix
 from address_align.parsing.schema import GRANULARITIES, PARTS, STATUSES
 from address_align.stages.ids.carry import ROW_IDS
 from address_align.stages.ids.changes import CHANGES
 from address_align.stages.ids.ledger import is_merged_away
 from address_align.stages.parse import TEXTS
-from address_align.stages.relational import distinct_rows, join, with_columns
-from address_align.stages.stage import HASH, extended, part_of, stage
-from address_align.strings import Column
+from address_align.stages.relational import join, with_columns
+from address_align.stages.stage import COUNTS, counts, part_of, stage
+from address_align.strings import Column, whole
 
 
 def _texts(*names: str) -> dict[str, pa.DataType]:
@@ -40,10 +41,12 @@ CHANGE_ROWS = pa.schema(_texts("entity_id", "change", "other_entity_id"))
 ALIAS_ROWS = pa.schema(_texts("entity_id", "current_entity_id"))
 PARSE_COLUMNS = pa.schema(_texts(*PARTS, "granularity", "address_status", "standard_address"))
 
-SHOWN = part_of(TEXTS, ["text_hash", "address", "row_name", *PARTS, "standard_address", "granularity", "status"])
-SHOWN_IN_CHUNKS = extended(SHOWN, chunk=pa.int32())
-SHOWN_ROWS = extended(SHOWN_IN_CHUNKS, mark=HASH, row_key=HASH)
-_ROW_IDS = [name for name in ROW_IDS.names if name != "place_hash"]
+ASSIGNMENTS = pa.schema({"row_id": pa.large_string(), "entity_id": pa.string()})
+DELETED = "deleted"  # the `address_status` of a row that an upsert removes
+
+_SHOWN = part_of(TEXTS, ["text_hash", "address", "row_name", *PARTS, "standard_address", "granularity", "status"])
+_CANONICAL = part_of(ROW_IDS, ["text_hash", "id", "entity_size", "weakest_score"])
+_RECORDED = ["row", "row_key", "text_hash", "id", "entity_size", "is_canonical", "status", "granularity"]
 
 
 def entity_ids(ids: Column) -> pa.Array:
@@ -75,43 +78,52 @@ def shown_parts(parsed: pa.Table) -> pa.Table:
     )
 
 
-@stage(reads=[["text_hash", "chunk"], SHOWN], writes=[SHOWN_IN_CHUNKS])
-def shown_in_chunks(occurrences: pa.Table, texts: pa.Table) -> pa.Table:
-    """By text. The parts of each text, for each chunk that has it."""
-    return join(distinct_rows(occurrences, ["text_hash", "chunk"]), texts, "text_hash")
+@stage(reads=[_RECORDED, ["row"]], writes=[RECORD_COLUMNS, COUNTS])
+def records(counted: pa.Table, given: pa.Table) -> tuple[pa.Table, ...]:
+    """By chunk. The columns to add to the rows that were `given`, in their order."""
+    rows = counted.take(pc.index_in(given["row"], value_set=whole(counted["row"])))
+    added = {
+        "entity_id": entity_ids(rows["id"]),
+        "entity_size": rows["entity_size"].fill_null(0),
+        "is_canonical": rows["is_canonical"].fill_null(False),
+        "address_status": pa.array(STATUSES).take(rows["status"]).fill_null(DELETED),
+        "address_granularity": pa.array(GRANULARITIES).take(rows["granularity"]),
+    }
+    by_status = {name: (counted["status"].to_numpy() == code).sum() for code, name in enumerate(STATUSES)}
+    # For the input's fingerprint, which the order of rows does not change.
+    input_sum = mix(counted["row_key"].to_numpy(), counted["text_hash"].to_numpy()).sum()
+    return pa.table(added), counts(input_sum=input_sum, **by_status)
 
 
-@stage(reads=[_ROW_IDS, SHOWN_IN_CHUNKS, ["row_key", "mark", "text_hash"]], writes=[RECORD_COLUMNS, ENTITY_ROWS])
-def records_and_entities(row_ids: pa.Table, texts: pa.Table, rows: pa.Table) -> tuple[pa.Table, ...]:
-    """By chunk. The columns to add to its rows, in their order, and the entities whose canonical row is among them."""
-    rows = shown_parts(join(join(rows, row_ids, "mark"), texts, "text_hash"))
-    records = with_columns(
+@stage(reads=[["row_id", "id"]], writes=[ASSIGNMENTS])
+def assignments(rows: pa.Table) -> pa.Table:
+    rows = rows.filter(rows["row_id"].is_valid())
+    return with_columns(rows, entity_id=entity_ids(rows["id"]))
+
+
+@stage(reads=[[*_CANONICAL.names, "is_canonical"]], writes=[_CANONICAL])
+def canonical_rows(rows: pa.Table) -> pa.Table:
+    return rows.filter(rows["is_canonical"])
+
+
+@stage(reads=[_CANONICAL, _SHOWN], writes=[ENTITY_ROWS])
+def entities(canonical: pa.Table, texts: pa.Table) -> pa.Table:
+    """By text."""
+    rows = shown_parts(join(canonical.sort_by("id"), texts, "text_hash"))
+    return with_columns(
         rows,
         entity_id=entity_ids(rows["id"]),
-        is_canonical=pc.equal(rows["row_key"], rows["canonical_row_key"]),
-        address_granularity=rows["granularity"],
+        size=rows["entity_size"],
+        canonical_address=or_null(rows["address"]),
+        canonical_name=or_null(rows["row_name"]),
+        weakest_score=pc.if_else(pc.equal(rows["entity_size"], 1), None, rows["weakest_score"]),
     )
-    canonical = records.filter(records["is_canonical"])
-    entities = with_columns(
-        canonical,
-        size=canonical["entity_size"],
-        canonical_address=or_null(canonical["address"]),
-        canonical_name=or_null(canonical["row_name"]),
-        weakest_score=pc.if_else(pc.equal(canonical["entity_size"], 1), None, canonical["weakest_score"]),
-    )
-    return records, entities
 
 
-@stage(reads=[_ROW_IDS, SHOWN_ROWS], writes=[ENTITY_ROWS])
-def entities_of_rows(row_ids: pa.Table, rows: pa.Table) -> pa.Table:
-    """By mark. The entities whose canonical row is among these rows, for which no records are written."""
-    return records_and_entities(row_ids, rows, rows)[1]
-
-
-@stage(reads=[CHANGES, ["id", "family"]], writes=[CHANGE_ROWS, ALIAS_ROWS])
+@stage(reads=[CHANGES, ["id", "current_id"]], writes=[CHANGE_ROWS, ALIAS_ROWS])
 def changes_and_aliases(changes: pa.Table, ids: pa.Table) -> tuple[pa.Table, ...]:
     changes = with_columns(
         changes, entity_id=entity_ids(changes["id"]), other_entity_id=entity_ids(changes["other_id"])
     )
     merged = ids.filter(is_merged_away(ids))
-    return changes, pa.table([entity_ids(merged["id"]), entity_ids(merged["family"])], schema=ALIAS_ROWS)
+    return changes, pa.table([entity_ids(merged["id"]), entity_ids(merged["current_id"])], schema=ALIAS_ROWS)

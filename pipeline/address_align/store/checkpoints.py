@@ -4,7 +4,7 @@ import json
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -18,7 +18,7 @@ class Receipt(NamedTuple):
     """What the driver learns of a finished partition."""
 
     partition: int
-    parts: list[StoredPart]  # one for each table that the step writes
+    parts: Sequence[Any]  # for each table that the step writes, how to read this partition of it
     counts: dict[str, int]
 
 

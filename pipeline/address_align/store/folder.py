@@ -19,14 +19,14 @@ from address_align.store.swap import recover, swap_in
 from address_align.store.workspace import WORK, Workspace, workspace
 
 FORMAT = "address-align result"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 STATE = "_state"
 DATE = r"\d{4}-\d\d-\d\d"
 SUGGESTED = "suggested_synonyms"
 EARLIER_RECORDS = "earlier_records"
 _OURS = {
     "records", EARLIER_RECORDS, "entities", "pairs", "changes", "aliases", SUGGESTED, "links", STATE, "run.json",
-    "report.html",
+    "report.html", "assignments",
 }  # fmt: skip
 
 
@@ -66,9 +66,13 @@ def write_run(folder: Location, facts: dict[str, Any]) -> None:
     (folder / "run.json").write_text(json.dumps(run, ensure_ascii=False, indent=2) + "\n")
 
 
+def part_file(table_folder: Location, number: int) -> Location:
+    return table_folder / f"part-{number:06}.parquet"
+
+
 def write_part(table_folder: Location, number: int, tables: Iterable[pa.Table], schema: pa.Schema) -> None:
     with (
-        (table_folder / f"part-{number:06}.parquet").writer() as file,
+        part_file(table_folder, number).writer() as file,
         pq.ParquetWriter(file, schema, compression="zstd") as writer,
     ):
         for table in tables:

@@ -19,6 +19,13 @@ def hash_range(hashes: np.ndarray, count: int) -> np.ndarray:
     return ((hashes >> 32) + 2**31) * count >> 32
 
 
+def ends_of_range(number: int, count: int) -> tuple[int, int]:
+    """No hash of that range lies outside these two."""
+    width = 2**64 // count
+    margin = 2**33  # `hash_range` rounds.
+    return max(number * width - margin, 0) - 2**63, min((number + 1) * width + margin, 2**64 - 1) - 2**63
+
+
 def overlapping_ranges(number: int, count: int, other_count: int) -> range:
     """Those of `other_count` ranges that overlap range `number` of `count`."""
     first = number * other_count // count
@@ -50,7 +57,7 @@ class StoredPart:
     def to_json(self) -> dict[str, Any]:
         return {"file": self.file.name, "size": self.size, "checksum": self.checksum}
 
-    def _content(self) -> pa.Buffer:
+    def content(self) -> pa.Buffer:
         try:
             with self.file.reader() as file:
                 content = file.read_buffer()
@@ -60,16 +67,9 @@ class StoredPart:
             raise DamagedPart(self.file)
         return content
 
-    def is_whole(self) -> bool:
-        try:
-            self._content()
-        except DamagedPart:
-            return False
-        return True
-
     def __call__(self, columns: list[str]) -> pa.Table:
         """Only these columns are unpacked."""
-        content = self._content()
+        content = self.content()
         try:
             names = pa.ipc.open_file(content).schema.names
             options = pa.ipc.IpcReadOptions(included_fields=[names.index(name) for name in columns], use_threads=False)
@@ -79,7 +79,3 @@ class StoredPart:
         except (OSError, ValueError):  # Only a file without a checksum gets this far.
             raise DamagedPart(self.file) from None
         return table
-
-    def copied(self, file: Location) -> "StoredPart":
-        self.file.copy_to(file)
-        return StoredPart(file, self.size, self.checksum)

@@ -10,9 +10,9 @@ import pandas as pd
 import torch
 
 from address_align.arrays import digests
+from address_align.commands.sources import open_source
 from address_align.errors import InputError
 from address_align.evaluation.measures import scorer_figures
-from address_align.flows.sources import open_source
 from address_align.inputs.columns import AddressColumns
 from address_align.inputs.labels import read_labelled_pairs
 from address_align.matching.decision import Scorer

@@ -49,8 +49,8 @@ def _rows_to_search(routed: pa.Table, by_extras: bool, order: Sequence[str]) -> 
     """The rows of the shards of one kind that can give a pair, each once, and sorted."""
     shard = Groups(routed, "shard")
     has_both_roles = shard.any(routed["is_query"]) & shard.any(routed["is_reference"])
-    has_more_than_followers = shard.any(~routed["is_follower"].to_numpy())
-    useful = (shard.size() > 1) & has_both_roles & has_more_than_followers
+    has_first_copies = shard.any(~routed["is_second_copy"].to_numpy())
+    useful = (shard.size() > 1) & has_both_roles & has_first_copies
     useful &= routed["by_extras"].to_numpy() == by_extras
     # Only the columns of the order are sorted, so that the many others are copied once.
     keys = routed.select(order).append_column("row", [np.arange(len(routed))]).filter(useful)

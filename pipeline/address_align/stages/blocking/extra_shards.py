@@ -35,20 +35,20 @@ def name_shards(rows: pa.Table) -> pa.Table:
     return pa.concat_tables([by_start, by_end.filter(start != end)])
 
 
-def cell_shards(homes: pa.Table) -> pa.Table:
+def cell_shards(blocks: pa.Table) -> pa.Table:
     """Copies of the rows that have a point and no name. Near a border, a row also goes to the next cells."""
-    homes = homes.filter(has_point(homes) & ~is_given(homes["name_own"]))
+    blocks = blocks.filter(has_point(blocks) & ~is_given(blocks["name_own"]))
     corners = [
         mix(
-            homes["key_in_search"].to_numpy(),
-            ((homes["longitude"].to_numpy() + east) // _CELL).astype(np.int64),
-            ((homes["latitude"].to_numpy() + north) // _CELL).astype(np.int64),
+            blocks["key_in_search"].to_numpy(),
+            ((blocks["longitude"].to_numpy() + east) // _CELL).astype(np.int64),
+            ((blocks["latitude"].to_numpy() + north) // _CELL).astype(np.int64),
         )
         for east in (-_MARGIN, _MARGIN)
         for north in (-_MARGIN, _MARGIN)
     ]
-    copies = [with_columns(homes, shard=corners[0])]
-    copies += [with_columns(homes, shard=shard).filter(shard != corners[0]) for shard in corners[1:]]
+    copies = [with_columns(blocks, shard=corners[0])]
+    copies += [with_columns(blocks, shard=shard).filter(shard != corners[0]) for shard in corners[1:]]
     return pa.concat_tables(copies)
 
 

@@ -9,7 +9,7 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from address_align.arrays import find, pair_codes, spans
-from address_align.stages.clustering.merging import Nodes, Outcome, PairTest, components, follow_edges
+from address_align.stages.clustering.merging import Edges, Nodes, Outcome, PairTest, components, follow_edges
 from address_align.stages.clustering.overrides import NO_GROUP, Overrides
 from address_align.stages.relational import best_of_each
 
@@ -18,54 +18,50 @@ from address_align.stages.relational import best_of_each
 class Graph:
     group: np.ndarray  # For each node. Nodes of one group were ruled the same by a person.
     groups_apart: np.ndarray  # the `pair_codes` of the groups that were ruled different, ascending
-    # For each edge, its two nodes and its score. a < b.
-    a: np.ndarray
-    b: np.ndarray
-    score: np.ndarray
-    is_settled: np.ndarray  # It holds a stored entity together.
+    edges: Edges
 
     @classmethod
-    def of(
-        cls, places: pa.ChunkedArray, scored: pa.Table, settled: pa.Table, overrides: Overrides, threshold: float
-    ) -> "Graph":
-        """`places` ascend. The two tables of pairs have the columns place_a, place_b and score."""
-        pairs = pa.concat_tables([settled, scored])
-        group = overrides.groups_of(places)
-        chain_a, chain_b = _chains(group)
-        a = np.append(find(places.to_numpy(), pairs["place_a"].to_numpy()), chain_a)
-        b = np.append(find(places.to_numpy(), pairs["place_b"].to_numpy()), chain_b)
-        score = np.append(pairs["score"].to_numpy(), np.ones(len(chain_a)))
+    def of(cls, places: pa.Table, scored: pa.Table, kept: pa.Table, overrides: Overrides, threshold: float) -> "Graph":
+        """`places` have a `place_hash`, which ascends, and `is_stored`. The `kept` pairs tie each stored entity."""
+        hashes = places["place_hash"].to_numpy()
+        group = overrides.groups_of(places["place_hash"])
+        kept_a, kept_b = (find(hashes, kept[side].to_numpy()) for side in "ab")
+        ruled_a, ruled_b = _chains(group)
+        a = np.concatenate([find(hashes, scored["place_a"].to_numpy()), kept_a, ruled_a])
+        b = np.concatenate([find(hashes, scored["place_b"].to_numpy()), kept_b, ruled_b])
+        score = np.append(scored["score"].to_numpy(), np.full(len(kept_a) + len(ruled_a), threshold))
         score[_in_one_group(group, a, b)] = 1
 
         # A pair below the threshold can only speak against a merge, so it matters only inside a component.
         is_same = score >= threshold
         component = components(len(places), a[is_same], b[is_same])
-        edges = pa.table({"a": np.minimum(a, b), "b": np.maximum(a, b), "score": score})
-        edges = edges.append_column("is_settled", [np.arange(len(edges)) < len(settled)])
-        edges = best_of_each(edges.filter(component[a] == component[b]), ["a", "b"], ["-is_settled", "-score"])
+        pairs = pa.table({"a": np.minimum(a, b), "b": np.maximum(a, b), "score": score})
+        pairs = best_of_each(pairs.filter(component[a] == component[b]), ["a", "b"], ["-score"])
+        a, b, score = (column.to_numpy() for column in pairs.columns)
 
+        stored_entity = components(len(places), kept_a, kept_b)
+        is_stored = places["is_stored"].to_numpy()
+        is_kept = stored_entity[a] == stored_entity[b]
+        edges = Edges(a, b, score, _in_one_group(group, a, b), is_kept, is_stored[a] & is_stored[b])
         apart = np.unique(pair_codes(overrides.apart["group_a"].to_numpy(), overrides.apart["group_b"].to_numpy()))
-        return cls(group, apart, *(edges[name].to_numpy() for name in ("a", "b", "score", "is_settled")))
+        return cls(group, apart, edges)
 
     def resolve(self, nodes: Nodes, threshold: float) -> np.ndarray:
         """An Outcome for each edge."""
         form = np.where(self.group == NO_GROUP, nodes.form, -1 - self.group)  # Each group is one form of its own.
         nodes = Nodes(partial(self._conflict, nodes.conflict, _Teams(self.group)), nodes.given, form)
-        is_free = self.is_settled | ~self._ruled_apart(self.a, self.b)
-        a = self.a[is_free]
-        b = self.b[is_free]
-        outcomes = np.full(len(self.a), Outcome.OVERRIDE, np.uint8)
-        is_ruled = self.is_settled[is_free] | _in_one_group(self.group, a, b)
-        outcomes[is_free] = follow_edges(nodes, a, b, self.score[is_free], threshold, is_ruled)
+        is_free = self.edges.is_kept | ~self._ruled_apart(self.edges.a, self.edges.b)
+        outcomes = np.full(len(is_free), Outcome.OVERRIDE, np.uint8)
+        outcomes[is_free] = follow_edges(nodes, Edges(*(column[is_free] for column in self.edges)), threshold)
         return outcomes
 
     def entities(self, is_followed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each node, a number for its entity, and the lowest score on the strongest tree that spans that entity."""
         count = len(self.group)
-        a = self.a[is_followed]
-        b = self.b[is_followed]
+        a = self.edges.a[is_followed]
+        b = self.edges.b[is_followed]
         entity = components(count, a, b)
-        cost = 2 - self.score[is_followed]  # never 0, which would mean no edge
+        cost = 2 - self.edges.score[is_followed]  # never 0, which would mean no edge
         tree = minimum_spanning_tree(coo_matrix((cost, (a, b)), (count, count))).tocoo()
         weakest = np.ones(count)
         np.minimum.at(weakest, entity[tree.row], (2 - tree.data).round(4))

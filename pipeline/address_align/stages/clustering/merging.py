@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_matrix
@@ -27,6 +28,7 @@ class Outcome(IntEnum):
     WEAK_LINK = 3
     TOO_LARGE = 4
     OVERRIDE = 5
+    STORED = 6
 
 
 PairTest = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -140,13 +142,22 @@ class _Groups:
                 self.scores[large][other] += scores
 
 
-def follow_edges(
-    nodes: Nodes, a: np.ndarray, b: np.ndarray, score: np.ndarray, threshold: float, ruled: np.ndarray
-) -> np.ndarray:
-    """An Outcome for each scored pair, a < b. Pairs below the threshold only count against merges.
+class Edges(NamedTuple):
+    """Scored pairs of nodes, with a < b. Those below the threshold only count against merges."""
 
-    `ruled` pairs are joined whatever speaks against it.
-    """
+    a: np.ndarray
+    b: np.ndarray
+    score: np.ndarray
+    is_ruled: np.ndarray  # A person ruled them the same.
+    # An append keeps each stored entity together, and only a new place can join two of them.
+    is_kept: np.ndarray
+    is_between_stored: np.ndarray
+
+
+def follow_edges(nodes: Nodes, edges: Edges, threshold: float) -> np.ndarray:
+    """An Outcome for each edge. One that is ruled or kept is followed, whatever speaks against it."""
+    a, b, score, ruled, is_kept, is_between_stored = edges
+    is_forced = ruled | is_kept
     count, same = len(nodes.form), score >= threshold
     rivals = _rivals(nodes, a[same], b[same], score[same], pair_codes(a, b)[score < min(UNLIKE, threshold)])
     for settled in np.concatenate([a[ruled], b[ruled]]).tolist():
@@ -160,12 +171,14 @@ def follow_edges(
             groups.barred[other].add(node)
     # Strongest first, and ambiguous nodes last, so that they cannot claim a node that has a clear home.
     late = np.isin(a, list(rivals)) | np.isin(b, list(rivals))
-    order = np.lexsort((b, a, -score, late, ~ruled))
+    order = np.lexsort((b, a, -score, late, ~is_forced))
     outcomes = np.zeros(len(a), np.uint8)
     for edge in order[same[order]].tolist():
         ends = int(a[edge]), int(b[edge])
         if groups.of[ends[0]] != groups.of[ends[1]]:
-            outcomes[edge] = Outcome.JOINED if ruled[edge] else groups.objection(*ends)
+            outcomes[edge] = Outcome.JOINED if is_forced[edge] else groups.objection(*ends)
+            if outcomes[edge] == Outcome.JOINED and is_between_stored[edge] and not is_forced[edge]:
+                outcomes[edge] = Outcome.STORED
             if outcomes[edge] == Outcome.JOINED:
                 groups.merge(*ends)
     group = np.array(groups.of, np.int64)

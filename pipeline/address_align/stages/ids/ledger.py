@@ -1,59 +1,48 @@
-"""The ledger: the three tables in which a result remembers its ids.
+"""The three tables in which a register remembers its ids: `ids`, `marks` and `addresses`.
 
-An id belongs to addresses, not to rows. So the ledger lists each mark with an id, its origin.
-When two entities merge, the older id stays. The younger one is merged away, and joins the family of the older.
-Its marks keep it as their origin, so it can come back if the merge is undone. After a split, the marks that left
-take the id of their new entity as their origin.
+An id belongs to addresses, and not to rows. So it is remembered by marks. A row's mark is the hash of its text. A row
+that cannot be matched has its own key as its mark, since equal words such as 不详 do not make one place.
 
-For example, 文三路9号 has the id 1 and 翠柏花园 the id 2. After they merge, the ledger reads:
+When two entities merge, the older id stays, and the younger one is merged away. Its marks keep it as their `own_id`,
+so it can come back if the merge is undone. For example, 文三路9号 has the id 1 and 翠柏花园 the id 2. After they merge:
 
-    id  family  is_live        mark        origin  family
-    1   1       true           文三路9号    1       1
-    2   1       false          翠柏花园     2       1
+    id  current_id  is_live        mark        own_id  current_id
+    1   1           true           文三路9号    1       1
+    2   1           false          翠柏花园     2       1
 
-The third table has the words of each text, so that an id can be known again when its address returns in new words.
+`addresses` has the words of each text, so that an id can be known again when its address returns in new words.
 """
 
 import numpy as np
 import pyarrow as pa
 
-from address_align.matching.extras import EXTRAS, no_extras
-from address_align.stages.stage import COUNTS, HASH, counts, stage
+from address_align.matching.extras import EXTRAS
+from address_align.stages.stage import HASH, extended
+
+NO_TEXT = 0
 
 IDS = pa.schema(
     {
         "id": HASH,
         "born": pa.int64(),  # Ids that one run made have one number. A lower number is an older id.
-        "family": HASH,  # the id that stands for it: itself, unless it was merged away
+        "current_id": HASH,  # the id that stands for it: itself, unless it was merged away
         "is_live": pa.bool_(),  # An entity of the last run has it. If not, it is merged away or retired.
-        "text_hash": HASH,  # of its last canonical address, or NO_TEXT
+        "text_hash": HASH,  # of its last canonical address, or NO_TEXT if that may not merge
+        "component": HASH,  # An update fetches all that has one component, and so gets whole entities.
     }
 )
-KNOWN_MARKS = pa.schema(
+# What is known of a mark.
+HISTORY = pa.schema(
     {
-        "mark": HASH,
-        "origin": HASH,
-        "family": HASH,
+        "own_id": HASH,  # the id that it had when it was new, or when it was last split off
+        "current_id": HASH,
         "was_present": pa.bool_(),  # in the last run
-        "rows": pa.int64(),  # when it was last present; null if a result of format 1 saw it last
+        "is_leader": pa.bool_(),  # when it was last present
     }
 )
-BARE_ADDRESSES = pa.schema({"text_hash": HASH, "address": pa.string()})  # cleaned, so without contact details
-ADDRESSES = pa.unify_schemas([BARE_ADDRESSES, EXTRAS])
+MARKS = extended(HISTORY, mark=HASH, text_hash=HASH, rows=pa.int64(), component=HASH)
+ADDRESSES = pa.schema([("text_hash", HASH), ("address", pa.string()), *EXTRAS])  # cleaned, so without contact details
 
 
 def is_merged_away(ids: pa.Table) -> np.ndarray:
-    return ids["family"].to_numpy() != ids["id"].to_numpy()
-
-
-@stage(reads=[BARE_ADDRESSES], writes=[ADDRESSES])
-def without_extras(addresses: pa.Table) -> pa.Table:
-    """For a result of format 1."""
-    return pa.table([*addresses.columns, *no_extras(len(addresses)).columns], schema=ADDRESSES)
-
-
-@stage(reads=[IDS, KNOWN_MARKS], writes=[IDS, KNOWN_MARKS, COUNTS])
-def sort_ledger(ids: pa.Table, marks: pa.Table) -> tuple[pa.Table, ...]:
-    """By id and by mark, as a result stores them."""
-    next_born = ids["born"].to_numpy().max(initial=-1) + 1
-    return ids.sort_by("id"), marks.sort_by("mark"), counts(next_born=next_born)
+    return ids["current_id"].to_numpy() != ids["id"].to_numpy()

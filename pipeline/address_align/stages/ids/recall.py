@@ -1,7 +1,7 @@
-"""What the previous run's ledger knows of tonight's addresses.
+"""What the register knows of this run's rows.
 
-An id is vacant when no mark of its family is in the input. Its place may still be there, in new words. So the
-places that the ledger does not know search among the canonical addresses of the vacant ids. A match is a lookalike.
+Most rows are known by their marks. But a place may also return in new words. So the places that are not known search
+among the canonical addresses that ids had and that no row has now. A match is a lookalike.
 
 For example, last night's 文三路369号3栋2单元501室 is gone, and tonight has 文三路369号3-2-501. It takes the old id.
 """
@@ -11,52 +11,46 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from address_align.matching.rules import Rule, forbids_same
-from address_align.stages.cluster import NO_TEXT
-from address_align.stages.ids.ledger import IDS, KNOWN_MARKS, is_merged_away
-from address_align.stages.marks import HISTORY, MARKS
-from address_align.stages.relational import is_in, look_up, with_columns
-from address_align.stages.stage import COUNTS, HASH, conformed, counts, stage
+from address_align.stages.collapse import PLACED_ROWS
+from address_align.stages.ids.ledger import HISTORY, IDS, MARKS, NO_TEXT, is_merged_away
+from address_align.stages.read import READ_ROWS, ROWS, row_keys
+from address_align.stages.relational import is_in, with_columns
+from address_align.stages.stage import HASH, conformed, part_of, stage
+from address_align.strings import whole
 
 _BONUS_IF_EQUAL = 1  # An address that is equal beats any that is only alike, even one that scores 1.
-FAMILIES = pa.schema({"family": HASH})
-ID_TEXTS = pa.schema({"text_hash": HASH, "id": HASH, "is_vacant": pa.bool_()})
-VACANT_TEXTS = pa.schema({"text_hash": HASH})
 _LIKENESS = pa.schema({"place_hash": HASH, "text_hash": HASH, "strength": pa.float64()})
-# A place of tonight is the `same` as the canonical address of an earlier id.
 LOOKALIKES = pa.schema([*_LIKENESS, ("id", HASH)])
 
 
-@stage(reads=[["text_hash"], ["mark", "family"]], writes=[FAMILIES])
-def claimed_families(texts: pa.Table, known: pa.Table) -> pa.Table:
-    """By text. The families that have an address in the input."""
-    families = known["family"].filter(is_in(known["mark"], texts["text_hash"]))
-    return pa.table({"family": pc.unique(families)})
+@stage(reads=[READ_ROWS, ["text_hash"], ["mark"]], writes=[ROWS])
+def with_former_marks(rows: pa.Table, known_texts: pa.Table, known_marks: pa.Table) -> pa.Table:
+    """By former text. A row's mark changes when names or points are first passed, or when it turns vague or `ok`.
+
+    Its id still lasts, since it is recalled by the mark that the previous run gave it.
+    """
+    texts = rows["former_text_hash"]
+    by_key = pc.if_else(is_in(texts, known_texts["text_hash"]), row_keys(rows, "former_copy_hash"), None)
+    return with_columns(rows, former_mark=pc.if_else(is_in(texts, known_marks["mark"]), texts, by_key))
 
 
-@stage(reads=[FAMILIES, IDS], writes=[ID_TEXTS])
-def texts_of_ids(claimed: pa.Table, ids: pa.Table) -> pa.Table:
-    """By id. The canonical address of each id that could be taken over."""
-    ids = ids.filter(~is_merged_away(ids) & (ids["text_hash"].to_numpy() != NO_TEXT))
-    return with_columns(ids, is_vacant=~is_in(ids["id"], claimed["family"]))
+@stage(reads=[PLACED_ROWS, ["mark"], MARKS], writes=[PLACED_ROWS, MARKS])
+def recall(rows: pa.Table, in_use: pa.Table, known: pa.Table) -> tuple[pa.Table, ...]:
+    """By mark, and the `rows` by their former one. The rows with their HISTORY, and the marks that no row has."""
+    history = known.select(HISTORY.names).take(pc.index_in(rows["former_mark"], value_set=whole(known["mark"])))
+    rows = with_columns(rows, **{name: history[name] for name in HISTORY.names})
+    return rows, known.filter(~is_in(known["mark"], rows["former_mark"]) & ~is_in(known["mark"], in_use["mark"]))
 
 
-@stage(reads=[ID_TEXTS], writes=[ID_TEXTS, VACANT_TEXTS, COUNTS])
-def vacant_texts(id_texts: pa.Table) -> tuple[pa.Table, ...]:
-    """By text. The first table is the input, which later steps need in these partitions."""
-    vacant = pc.unique(id_texts["text_hash"].filter(id_texts["is_vacant"]))
-    return id_texts, pa.table({"text_hash": vacant}), counts(vacant=len(vacant))
-
-
-@stage(reads=[MARKS, KNOWN_MARKS], writes=[MARKS, KNOWN_MARKS])
-def recall_marks(marks: pa.Table, known: pa.Table) -> tuple[pa.Table, ...]:
-    """By mark. Tonight's marks with their history, and the known marks that are absent tonight."""
-    history = {name: look_up(marks["mark"], known, "mark", name) for name in HISTORY}
-    return with_columns(marks, **history), known.filter(~is_in(known["mark"], marks["mark"]))
+@stage(reads=[["id", "current_id", "text_hash"]], writes=[part_of(IDS, ["text_hash", "id"])])
+def texts_of_ids(ids: pa.Table) -> pa.Table:
+    """The canonical address of each id that a lookalike could take."""
+    return ids.filter(~is_merged_away(ids) & (ids["text_hash"].to_numpy() != NO_TEXT))
 
 
 @stage(reads=[["place_a", "text_hash_b", "score", "rule", "one_way"]], writes=[_LIKENESS])
-def matches_of_vacant_texts(scored: pa.Table, *, threshold: float) -> pa.Table:
-    """The `same` pairs of the one-way search, in which side b is the address of a vacant id."""
+def matches_of_absent_texts(scored: pa.Table, *, threshold: float) -> pa.Table:
+    """The `same` pairs of the one-way search, in which side b is an address that no row has."""
     rules = scored["rule"].to_numpy()
     scores = scored["score"].to_numpy()
     is_match = scored["one_way"].to_numpy() & ~forbids_same(rules) & (scores >= threshold)

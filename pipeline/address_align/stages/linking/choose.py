@@ -71,10 +71,10 @@ def find_entries(questions: pa.Table, entries: pa.Table) -> pa.Table:
 
 
 @stage(reads=[ENTRY_ANSWERS, CHOICES, ["text_hash", "chunk"]], writes=[LINKS_IN_CHUNKS, COUNTS])
-def link_texts(entries: pa.Table, choices: pa.Table, occurrences: pa.Table) -> tuple[pa.Table, ...]:
+def link_texts(entries: pa.Table, choices: pa.Table, rows: pa.Table) -> tuple[pa.Table, ...]:
     """By text. Its link, for each chunk that has the text."""
     links = best_of_each(join(choices, entries, "entry"), ["text_hash"], ["rank"])
-    in_chunks = join(distinct_rows(occurrences, ["text_hash", "chunk"]), links, "text_hash")
+    in_chunks = join(distinct_rows(rows, ["text_hash", "chunk"]), links, "text_hash")
     return in_chunks, counts(texts_linked=len(links))
 
 

@@ -29,10 +29,11 @@ def door_entries(places: pa.ChunkedArray, door_codes: pa.ChunkedArray) -> np.nda
     return mix(places.to_numpy(), door_codes.to_numpy())
 
 
-@stage(reads=[["text_hash", *_FIRST_ROW], _FACTS], writes=[REFERENCE_TEXTS])
-def reference_texts(occurrences: pa.Table, texts: pa.Table) -> pa.Table:
+@stage(reads=[["text_hash", "row", "row_id"], _FACTS], writes=[REFERENCE_TEXTS])
+def reference_texts(rows: pa.Table, texts: pa.Table) -> pa.Table:
     """By text. Those of the reference that name a place, each with its first row."""
-    found = join(best_of_each(occurrences, ["text_hash"], ["first_row"]), texts, "text_hash")
+    first_rows = best_of_each(rows, ["text_hash"], ["row"]).rename_columns(["text_hash", *_FIRST_ROW])
+    found = join(first_rows, texts, "text_hash")
     names_a_place = (found["status"].to_numpy() <= VAGUE) & (found["detail"].to_numpy() != 0)
     return found.filter(names_a_place | found["can_match"].to_numpy())
 
@@ -68,9 +69,3 @@ def register(reference: pa.Table, wanted: pa.Table) -> tuple[pa.Table, ...]:
 def given_texts(rows: pa.Table, reference: pa.Table) -> pa.Table:
     """By text. Words and points are counted in the two tables as they were given, without the wider places."""
     return pa.concat_tables([rows, reference])
-
-
-@stage(reads=[SEARCHERS], writes=[SEARCHERS])
-def gather_searchers(searchers: pa.Table) -> pa.Table:
-    """By text. It only stores them in the partitions of their texts, since several steps read them."""
-    return searchers

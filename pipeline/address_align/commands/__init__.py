@@ -1,0 +1,1 @@
+"""Each command, from its settings to its finished output."""

@@ -1,1 +1,0 @@
-"""Stages joined into whole jobs. The only code that imports Ray."""

@@ -1,0 +1,87 @@
+"""An append or an upsert of a few rows: match them with the register, and commit the change."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from address_align.engine.job import Counts, Job, LargeJob
+from address_align.engine.progress import Progress
+from address_align.engine.tables import Shared, Table
+from address_align.location import Location, link_folder
+from address_align.register.commit import changed_state, write_tables
+from address_align.register.match import Change, match_change
+from address_align.register.outcome import assignments_schema, check_night, run_facts
+from address_align.register.reading import Night, counted, parser_for, read
+from address_align.register.register import Register
+from address_align.register.writing import records_step
+from address_align.stages.clustering.overrides import Overrides
+from address_align.stages.parse import TEXTS, parse_texts
+from address_align.stages.read import EARLIER, as_read, row_keys
+from address_align.stages.relational import with_columns
+from address_align.store.folder import STATE, SUGGESTED, write_part
+from address_align.store.records import keep_earlier_records
+from address_align.store.state import Previous
+
+
+def _changed_rows(job: Job, register: Register, night: Night, given: pa.Table) -> tuple[pa.Table, pa.Table, list[str]]:
+    """The stored rows that go, the rows that come, and warnings. The other rows of a given id do both."""
+    column = "text_hash" if night.given.columns.id is None else "id_hash"
+    stored = register.fetch("rows", column, given[column])
+    rows = pa.concat_tables([given, as_read(stored, without_batch=night.batch)])
+    if night.given.columns.id is None:
+        rows = with_columns(rows, row_key=row_keys(rows))
+        return stored.filter(pc.field("batch") == night.batch), rows.filter(pc.field("chunk") != EARLIER), []
+    counting, warnings = counted(job, night.given, Table.of(rows))
+    return stored, counting.collect(), warnings
+
+
+def update(job: LargeJob, night: Night, previous: Previous, result: Location) -> dict[str, Any]:
+    """Write the tables into `result`, and return what run.json says of them. Only reading and parsing use `job`."""
+    settings = job.settings
+    source = night.given.source
+    register = Register(previous, job.model, settings)
+    in_memory = Job(job.model, settings, Progress(is_silent=True))
+    with job.stage("read", plans=1) as counts:
+        new = read(job, night.given, night.batch)
+        removed, added, warnings = _changed_rows(in_memory, register, night, new.rows.collect())
+        job.resume_if_same(new.layout, previous.run)
+        counts["rows"] = source.rows
+
+    parser, boilerplate_warnings = parser_for(job, new.sample)
+    parser = replace(parser, boilerplate=tuple(dict.fromkeys([*register.parser.boilerplate, *parser.boilerplate])))
+    with job.stage("parse", plans=1) as counts:
+        parse = partial(parse_texts, level=settings.level)
+        parsed, totals = job.run(parse, new.typed.by("text_hash"), Shared.empty(TEXTS), tool=job.parser(parser))
+        counts |= totals.totals()
+
+    with job.stage("match", plans=1) as counts:
+        change = Change(removed, added, parsed.collect())
+        overrides = Overrides.of(night.rulings, parser, settings.level)
+        matched = match_change(in_memory, register, change, overrides, also=added["text_hash"][:0])
+        counts |= {"new_places": len(matched.searched), "pairs": len(matched.new_pairs)}
+        counts["stored_rows_touched"] = len(matched.touched.rows)
+    resolved = matched.resolved
+    warnings += new.warnings + boilerplate_warnings + check_night(job, previous, resolved.change_counts)
+
+    with job.stage("write", plans=1) as counts:
+        records = in_memory.run_together({"records": records_step(job, source, new.rows, resolved, result)})["records"]
+        keep_earlier_records(previous, night.batch, result)
+        assignments = assignments_schema(night.given, settings, previous)
+        changes, pair_counts = write_tables(in_memory, register, matched, assignments, result)
+        write_part((result / "changes").make_folder(), 0, [changes], changes.schema)
+        link_folder(previous.folder / SUGGESTED, result / SUGGESTED)
+        state = changed_state(register, change, matched, (result / STATE).make_folder())
+        state = replace(state, batches=night.batches, last_batch=night.batch)
+        if parser.boilerplate != register.parser.boilerplate:  # No one parser has made all the stored parses.
+            state = replace(state, keys={name: key for name, key in state.keys.items() if name != "texts"})
+        counts["rows"] = source.rows
+
+    facts = run_facts(job, night, previous, result, Counts(records), pair_counts, warnings)
+    return facts | {
+        "boilerplate": list(parser.boilerplate),
+        "changes": resolved.change_counts,
+        "state": state.write(result),
+    }

@@ -1,0 +1,132 @@
+"""Two Ray nodes on loopback, and an S3 server there."""
+
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pandas as pd
+
+
+def rehearse(code, *command):
+    subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code), *command], check=True, timeout=400, cwd=Path(__file__).parent
+    )
+
+
+def test_the_cluster_job_on_two_nodes_from_s3_to_s3(job, bucket, assert_usual, monkeypatch, tmp_path):
+    monkeypatch.setenv("RAY_TMPDIR", str(tmp_path))  # as on a machine where Ray has never run
+    said = job("cluster", "--rehearse", 2, "--input", bucket / "in/*.parquet", "--id-column", "id")
+    assert "2 nodes" in said and not (tmp_path / "ray/ray_current_cluster").exists()
+    assert_usual((bucket / "in.aligned").path, filesystem=bucket.filesystem)
+    assert "_work" not in {entry.base_name for entry in (bucket / "in.aligned").entries()}
+
+
+def test_a_node_is_lost_midway(align_command, sample_path, tmp_path, assert_usual):
+    code = """
+        import subprocess, sys, time
+        from address_align.engine.runtime import loopback_cluster
+        with loopback_cluster(nodes=2) as cluster:
+            run = subprocess.Popen([*sys.argv[1:], "--ray-address", cluster.address], stderr=subprocess.PIPE, text=True)
+            assert any(line.startswith("collapse:") for line in run.stderr)
+            time.sleep(0.5)
+            cluster.remove_node(*cluster.worker_nodes, allow_graceful=False)
+            assert run.poll() is None
+            sys.stderr.write(run.communicate()[1])
+            assert run.returncode == 0 and cluster.remaining_processes_alive()
+    """
+    (tmp_path / "c.toml").write_text('id_column = "id"\npartition_rows = 200')
+    flags = ["--input", sample_path, "--config", tmp_path / "c.toml", "--output", tmp_path / "o"]
+    rehearse(code, align_command, "run", *flags)
+    assert_usual(tmp_path / "o")
+
+
+def test_ray_address_names_a_head_without_cpus_whose_workers_come_later(root, sample_path, tmp_path, assert_usual):
+    code = """
+        import os, subprocess, sys
+        from address_align.engine.runtime import loopback_cluster
+        with loopback_cluster(nodes=1, head_cpus=0) as cluster:
+            environment = os.environ | {"RAY_ADDRESS": cluster.address}
+            run = subprocess.Popen(sys.argv[1:], stderr=subprocess.PIPE, text=True, env=environment)
+            assert any("Waiting for a worker node" in line for line in run.stderr)
+            cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1")
+            sys.stderr.write(run.communicate()[1])
+            assert run.returncode == 0
+    """
+    flags = ["--input", sample_path, "--id-column", "id", "--output", tmp_path / "o"]
+    rehearse(code, sys.executable, root / "jobs/cluster.py", *flags)
+    assert_usual(tmp_path / "o")
+
+
+def test_an_actor_pool_grows_onto_a_node_that_joins(tmp_path):
+    code = """
+        import os, sys, time
+        from concurrent.futures import ThreadPoolExecutor
+        from pathlib import Path
+        from address_align.engine.runtime import ensure_ray, loopback_cluster
+        from address_align.engine.steps import Tool
+        from one_step import run_step
+        folder = Path(sys.argv[1])
+
+        def sign_in_and_wait_for_another():
+            (folder / str(os.getpid())).touch()
+            while len(list(folder.iterdir())) < 2:
+                time.sleep(0.1)
+
+        with loopback_cluster(nodes=1) as cluster, ThreadPoolExecutor() as pool:
+            ensure_ray(cluster.address, None)
+            step = pool.submit(run_step, sign_in_and_wait_for_another, 8, Tool("tool", dict))
+            while not list(folder.iterdir()) and not step.done():
+                time.sleep(0.1)
+            cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1")  # Only the main thread may.
+            step.result()
+    """
+    rehearse(code, tmp_path)
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_run_says_that_it_waits_for_a_gpu(align_command, sample_path, tmp_path):
+    code = """
+        import os, subprocess, sys
+        from address_align.engine.runtime import ensure_ray, loopback_cluster
+        os.environ["CUDA_VISIBLE_DEVICES"] = "99"
+
+        def start(*flags):
+            environment = os.environ | {"RAY_ADDRESS": cluster.address}
+            return subprocess.Popen([*sys.argv[1:], *flags], stderr=subprocess.PIPE, text=True, env=environment)
+
+        with loopback_cluster(nodes=1) as cluster:
+            run = start("--device", "cuda")
+            assert any("Waiting for a node with a GPU" in line for line in run.stderr)
+            cluster.add_node(num_cpus=1, num_gpus=1, node_ip_address="127.0.0.1")
+            assert "cannot start CUDA" in run.communicate()[1]  # It tried the new node, whose GPU is not real.
+
+            ensure_ray(cluster.address, None)
+            import ray
+            held = ray.util.placement_group([{"GPU": 1}])
+            assert held.wait(60)
+            run = start()
+            assert any("other jobs hold them all" in line for line in run.stderr)
+            ray.util.remove_placement_group(held)
+            assert "Scoring on the CPU" in run.communicate()[1] and run.returncode == 0
+    """
+    rehearse(code, align_command, "run", "--input", sample_path, "--output", tmp_path / "o")
+
+
+def test_s3_resumes_after_a_kill_carries_ids_and_keeps_results(align, align_command, bucket, usual):
+    for file in filter(os.path.isfile, usual.path.rglob("*")):
+        with (bucket / "monday" / str(file.relative_to(usual.path))).writer() as copy:
+            copy.write(file.read_bytes())
+    flags = ["run", "--input", str(bucket / "in"), "--id-column", "id", "--output"]
+    assert "new prefix" in align(*flags, bucket / "monday").stderr
+    flags += [str(bucket / "tuesday"), "--previous", str(bucket / "monday"), "--engine", "ray"]
+    run = subprocess.Popen([align_command, *flags], stderr=subprocess.PIPE, text=True)
+    assert any(line.startswith("block:") for line in run.stderr)
+    run.send_signal(signal.SIGKILL)
+    assert not (bucket / "tuesday/run.json").exists()
+    done = align(*flags)
+    assert done.stderr.count("resumed") == 4 and "0 pairs by model" in done.stderr
+    records = pd.read_parquet((bucket / "tuesday/records").path, filesystem=bucket.filesystem)
+    assert records.entity_id.tolist() == usual.records.entity_id.tolist()
