@@ -119,3 +119,19 @@ def test_a_model_of_levels_scores_as_it_did_and_can_be_trained_on_from(root, lev
     feed = Marked(screened, model.lexicon).feed(np.arange(len(pairs)))
     in_torch = load_network(model)(*map(torch.from_numpy, feed.values())).softmax(-1)
     assert np.allclose(in_torch, Predictor(model)(screened), atol=1e-4)
+
+
+@pytest.mark.parametrize("sample", ["1/result", "2/result", "2/appended", "3/updated"])
+def test_a_result_of_any_format_grows_and_keeps_its_ids(root, tmp_path, sample):
+    before = Result(shutil.copytree(root / "tests/stored" / sample, tmp_path / "before"))
+    assert len(before.deduplicated()) == len(before.entities)
+    assert set(before.assignments.entity_id) == set(before.entities.entity_id)
+    first = before.assignments.id.tolist()[0]
+    address = before.members(before.assignments.entity_id[0]).address.iloc[0]
+    assert before.lookup(address).entity_id[0] == before.assignments.entity_id[0]
+
+    rows = pd.DataFrame({"id": [900, first], "address": [address, None], "gone": [False, True]})
+    after = dedupe(rows, id_column="id", previous=before.path, upsert=True, deleted_column="gone")
+    expected = dict(before.assignments.to_numpy()[1:]) | {900: before.assignments.entity_id[0]}
+    assert dict(after.assignments.to_numpy()) == expected
+    assert before.forget(ids=first).rows == 1 and first not in set(before.assignments.id)

@@ -211,3 +211,9 @@ def test_a_night_at_building_level_leaves_the_ids_of_doors_as_they_were(usual, s
     back = dedupe(sample, **settings)
     assert back.records.entity_id.equals(usual.records.entity_id)
     assert not back.aliases.entity_id.isin(usual.records.entity_id).any()
+
+
+def test_a_dataframe_in_another_order_is_a_retry(tmp_path):
+    table = pd.DataFrame({"address": [SHOP, HOME, OFFICE]})
+    dedupe(table, output=tmp_path, append=True)
+    assert dedupe(table.sort_values("address"), output=tmp_path, append=True).run["all_rows"] == 3

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -121,3 +123,80 @@ def test_the_command_can_write_another_folder(tmp_path, align):
     assert (
         "holds another result" in align("forget", "--result", "out", "--input", "asked.csv", "--output", "less").stderr
     )
+
+
+def shops(*rows):
+    return pd.DataFrame(rows, columns=["address", "name"])
+
+
+def test_a_vague_spelling_of_the_entity_takes_no_stranger_with_it(tmp_path):
+    district = "宁波市鄞州区"
+    stored = shops(
+        ("宁波市鄞州区钱湖北路55号", "宁波澄海贸易有限公司"),
+        (district, "澄海贸易"),
+        (district, "青禾文具商行"),
+        ("宁波市鄞州区天童南路18号", "宁波青禾文具商行"),
+    )
+    result = dedupe(stored, output=tmp_path, name_column="name")
+    assert len(result.entities) == 2
+    assert result.forget(stored.address[0]).rows == 2
+    assert result.records.name.str.contains("青禾").tolist() == [True, True]
+
+
+def test_every_spelling_goes_although_each_has_another_name(tmp_path):
+    stored = shops(
+        (HOME, "蜀香源面馆"), (HOME_AGAIN, "晨曦书屋"), (HOME.replace("栋", "幢"), "青禾文具"), (OFFICE, "云帆")
+    )
+    assert dedupe(stored, output=tmp_path, name_column="name").forget(HOME).rows == 3
+    assert files_with("文三路", tmp_path) == set()
+
+
+def test_an_address_that_fits_two_cities_is_not_found(tmp_path):
+    stored = shops(("南京市鼓楼区中山北路29号301室", "蜀香源面馆"), ("徐州市鼓楼区中山北路29号301室", "晨曦书屋"))
+    for names in (None, "name"):
+        removal = dedupe(stored, output=tmp_path / str(names), name_column=names).forget("中山北路29号301室")
+        assert (removal.rows, removal.not_found) == (0, ["中山北路29号301室"])
+
+
+def test_a_name_column_is_found_in_other_capitals(tmp_path):
+    result = dedupe(shops((HOME, "蜀香源面馆"), (HOME, "晨曦书屋")), output=tmp_path, name_column="name")
+    asked = pd.DataFrame({"Address": [HOME], "Name": ["蜀香源面馆"]})
+    assert result.lookup(asked).entity_id[0] == result.records.entity_id[0]
+    assert result.forget(asked).rows == 1 and result.records.name.tolist() == ["晨曦书屋"]
+
+
+def test_ids_forget_rows_with_their_earlier_addresses_and_spare_the_others_at_their_door(tmp_path):
+    settings = {"output": tmp_path, "id_column": "user"}
+    dedupe(table(OFFICE, HOME, NEIGHBOUR).assign(user=["u-wang", "u-li", "u-zhao"]), **settings)
+    result = dedupe(table(HOME_AGAIN).assign(user="u-wang"), upsert=True, **settings)
+    home = result.records.entity_id[0]
+    removal = result.forget(ids=["u-wang", "u-sun"])
+    assert (removal.rows, removal.entity_ids, removal.not_found) == (1, [], ["u-sun"])
+    assert files_with("u-wang", tmp_path) == files_with("珠江", tmp_path) == files_with("3-2-501", tmp_path) == set()
+    assert result.members(home)[["user", "entity_size", "is_canonical"]].to_numpy().tolist() == [["u-li", 1, True]]
+    assert result.assignments.user.tolist() == ["u-li", "u-zhao"]
+
+
+def test_a_forgotten_address_brings_back_none_that_its_row_had_before(tmp_path):
+    settings = {"output": tmp_path, "id_column": "id"}
+    dedupe(table(OFFICE, NEIGHBOUR).assign(id=[1, 2]), **settings)
+    dedupe(table(HOME).assign(id=1), upsert=True, **settings).forget(HOME)
+    assert dedupe(table(HOME, HOME).assign(id=[3, 4]), upsert=True, **settings).assignments.id.tolist() == [2, 3, 4]
+
+
+def test_an_entity_that_a_ruling_made_stays_whole(tmp_path):
+    rulings = pd.DataFrame({"a": [HOME], "b": [OFFICE], "relation": ["same"]})
+    result = dedupe(table(HOME, HOME, OFFICE).assign(id=[1, 2, 3]), output=tmp_path, id_column="id", overrides=rulings)
+    result.forget(ids=1)
+    assert result.entities["size"].tolist() == [2]
+
+
+def test_a_dry_run_says_the_same_and_changes_nothing(tmp_path, align):
+    result = dedupe(table(HOME, HOME_AGAIN, OFFICE).assign(id=[1, 2, 3]), output=tmp_path / "out", id_column="id")
+    (tmp_path / "ids.csv").write_text("id\n3\n")
+    said = align("forget", "--result", "out", "--ids", "ids.csv", "--dry-run").stdout
+    assert f"would go   {OFFICE}\nWould remove 1 rows, 1 spellings and 1 entities" in said
+    assert "Give either" in align("forget", "--result", "out").stderr
+    foreseen = result.forget(HOME, dry_run=True)
+    assert Result(result.path).run == result.run and "forgotten_at" not in result.run
+    assert replace(foreseen, dry_run=False) == result.forget(HOME)

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -77,3 +78,57 @@ def test_a_replaced_result_is_noticed(tmp_path):
     dedupe(pd.DataFrame({"address": [HOME, IN_XUZHOU]}), output=tmp_path)
     with pytest.raises(InputError, match="later run has replaced"):
         first.lookup(IN_XUZHOU)
+
+
+def test_each_lookup_gives_what_an_append_of_that_row_alone_gives(tmp_path):
+    """Among them are a row that merges two entities, one whose address has left, and one that fits two shops."""
+    street, estate = "杭州市西湖区文三路369号6栋801室", "杭州市西湖区翠柏花园6栋801室"
+    gone, shops = "成都市金堂县人民路10号", "宁波市鄞州区钱湖北路55号"
+    stored = [
+        (HOME, None),
+        (street, None),
+        (estate, None),
+        (shops, "澄海贸易"),
+        (shops, "青禾文具"),
+        (IN_NANJING, None),
+    ]
+    settings = {"name_column": "name"}
+    dedupe(pd.DataFrame([*stored, (gone, None)], columns=["address", "name"]), output=tmp_path, **settings)
+    result = dedupe(
+        pd.DataFrame([*stored, (IN_XUZHOU, None)], columns=["address", "name"]), output=tmp_path, **settings
+    )
+    asked = [
+        HOME_AGAIN,
+        "杭州市文三路369号翠柏花园6栋801室",
+        gone,
+        "金堂县人民路10号",
+        shops,
+        "中山北路29号301室",
+        "不详",
+    ]
+    named = [
+        (shops, "宁波澄海贸易有限公司"),
+        ("宁波市鄞州区", "青禾文具"),
+        (HOME_AGAIN, "晨曦书屋"),
+        (shops, "云帆书店"),
+    ]
+    asked = pd.DataFrame([*((address, None) for address in asked), *named], columns=["address", "name"], dtype="string")
+
+    found = result.lookup(asked)
+    assert set(found.lookup_status) == {"found", "new", "ambiguous", "vague"}
+    for row, entity_id in found.entity_id.fillna("new").items():
+        appended = dedupe(asked[row : row + 1], previous=tmp_path, append=True, **settings)
+        is_new = "new" in set(appended.changes.change)
+        assert entity_id == ("new" if is_new else appended.records.entity_id.iloc[0])
+
+
+def test_a_new_point_finds_a_door_that_has_very_many(tmp_path):
+    points = np.random.default_rng(0).integers(0, 60, (2, 1500)) / 10_000
+    table = pd.DataFrame({"address": HOME, "x": 120 + points[0], "y": 30 + points[1]})
+    result = dedupe(table[:1400], output=tmp_path, longitude_column="x", latitude_column="y")
+    assert set(result.lookup(table[1400:]).entity_id) == set(result.entities.entity_id) and len(result.entities) == 1
+    assert result.forget(table[1400:]).rows == 1400
+
+
+def test_a_column_named_lookup_status_is_kept(result):
+    assert result.lookup(pd.DataFrame({"address": [HOME], "lookup_status": ["mine"]})).lookup_status[0] == "mine"

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from address_align import InputError, dedupe
+from address_align.fingerprints import without_comments
 from address_align.matching.decision import Scorer
 
 HOME, HOME_AGAIN = "浙江省杭州市西湖区文三路369号翠柏花园3栋2单元501室", "杭州西湖文三路369号3-2-501"
@@ -169,3 +170,21 @@ def test_ids_last_when_an_address_turns_from_vague_to_matched_and_back(tmp_path,
     third, changes, _ = night("door")
     assert third[0] != third[1] and second[0] in third and "retired" not in changes
     assert night("door")[:2] == (third, [])
+
+
+@pytest.mark.parametrize("id_column", [None, "id"])
+def test_ids_last_when_names_and_points_are_first_passed(tmp_path, id_column):
+    addresses = [HOME, "南宁市中华路17号", "广西南宁市中华路17号", "灌云县同兴镇", "灌云县同兴镇", "不详"]
+    names = ["晨曦书屋", "公路局宿舍", "路桥公司宿舍", "青禾文具", None, None]
+    table = pd.DataFrame({"id": range(6), "address": addresses, "name": names, "x": 120.1, "y": 30.2})
+    before = dedupe(table, output=tmp_path, id_column=id_column).records.entity_id
+    extras = {"name_column": "name", "longitude_column": "x", "latitude_column": "y"}
+    after = dedupe(table, output=tmp_path, id_column=id_column, **extras)
+    assert after.changes.change.tolist() == ["split"] and set(before) < set(after.records.entity_id)
+    assert (after.records.entity_id == before).sum() == 5
+
+
+def test_stored_work_outlasts_an_edit_to_comments_alone():
+    code = b'"""A module."""\ndef f(x):\n    """Adds."""\n    return x + 1  # one\n'
+    assert without_comments(code) == without_comments(b'\n\ndef f(x):\n    """Other words."""\n    return (x\n + 1)\n')
+    assert without_comments(code) != without_comments(code.replace(b"+ 1", b"+ 2"))

@@ -4,7 +4,6 @@ from collections import Counter
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from address_align.stages.ids.anchors import anchor_entities
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -15,7 +15,7 @@ from address_align.matching.text_models import with_stricter_rules
 from address_align.parsing.parser import Parser
 from address_align.parsing.schema import MatchLevel
 from address_align.settings import DISTANCE_TOLERANCE
-from address_align.strings import NEWLINE, joined
+from address_align.strings import NEWLINE, joined, whole
 
 _PAIRS_AT_ONCE = 10_000
 MODEL_INPUTS = ["text_a", "text_b", "kinds_a", "kinds_b", "agreement", "evidence"]
@@ -89,5 +89,7 @@ def evidence_hashes(pairs: pa.Table) -> np.ndarray:
 
 def input_hashes(pairs: pa.Table) -> np.ndarray:
     """Equal for pairs that look the same to the model."""
-    a, b = (digests(joined(pairs[f"text_{side}"], pairs[f"kinds_{side}"], separator=NEWLINE)) for side in "ab")
+    sides = (joined(pairs[f"text_{side}"], pairs[f"kinds_{side}"], separator=NEWLINE) for side in "ab")
+    encoded = (whole(side).dictionary_encode() for side in sides)
+    a, b = (digests(side.dictionary)[side.indices.to_numpy()] for side in encoded)
     return mix(np.minimum(a, b), np.maximum(a, b), evidence_hashes(pairs))

@@ -11,7 +11,7 @@ import pyarrow as pa
 from scipy.special import expit, logit
 
 from address_align.matching.decision import mergeable
-from address_align.matching.extras import positions
+from address_align.matching.extras import COMPARED_EXTRAS, positions
 from address_align.matching.levels import DIFFERENT, RELATED, SAME
 from address_align.matching.name_pairs import NamePairs
 from address_align.matching.pairs import Pairs
@@ -136,20 +136,23 @@ def _weight_of_names(names: NamePairs) -> np.ndarray:
 
 def weigh(pairs: Pairs, tolerance: float) -> pa.Table:
     """The WEIGHED columns of each pair: all that counts beside the score of its addresses."""
-    places = pairs.traits.places
+    # Only the rows that these pairs have, since a crowded site asks about a few of its many places at a time.
+    used, sides = np.unique(np.append(pairs.a, pairs.b), return_inverse=True)
+    a, b = sides.reshape(2, -1)
+    places = pairs.traits.places.select(COMPARED_EXTRAS).take(used)
     points = positions(places)
-    metres = np.linalg.norm(points[pairs.a] - points[pairs.b], axis=1)
+    metres = np.linalg.norm(points[a] - points[b], axis=1)
     nearness = _nearness(metres, tolerance)
     weight = np.where(nearness > 0, nearness * _NEARNESS_WITHOUT_NAMES, nearness)
 
     is_named = is_given(places["name_core"])
-    state = np.where(is_named[pairs.a] | is_named[pairs.b], Names.ONE_SIDE, Names.NEITHER)
-    named = np.flatnonzero(both_named(pairs))
+    state = np.where(is_named[a] | is_named[b], Names.ONE_SIDE, Names.NEITHER)
+    named = np.flatnonzero(is_named[a] & is_named[b])
     if len(named):
         state[named] = Names.DIFFER
         weight[named] = NEVER
-        rows = named[~NamePairs(places, pairs.a[named], pairs.b[named]).differ]
-        names = NamePairs(places, pairs.a[rows], pairs.b[rows])
+        rows = named[~NamePairs(places, a[named], b[named]).differ]
+        names = NamePairs(places, a[rows], b[rows])
         is_equal = np.isclose(names.likeness, 1)
         state[rows] = np.select([names.other_branch, is_equal], [Names.OTHER_BRANCH, Names.EQUAL], Names.ALIKE)
         of_addresses = _weight_of_addresses(pairs.only(rows), metres[rows], names.are_sites)

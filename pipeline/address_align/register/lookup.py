@@ -12,11 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from address_align.engine.tables import Table
+from address_align.matching.pairs import Traits
 from address_align.parsing.schema import VAGUE
 from address_align.register.match import ledger_of_some, resolve_some
 from address_align.register.register import Register
 from address_align.register.resolve import places_of
-from address_align.stages.clustering.merging import Outcome
+from address_align.stages.clustering.conflicts import forms_of
+from address_align.stages.clustering.merging import MOST_FORMS, Outcome
 from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.decide import between_leaders, same_only
 from address_align.stages.ids.ledger import IDS, MARKS
@@ -37,7 +39,8 @@ LOOKUP_COLUMNS = pa.schema(
 )
 _ANSWERS = pa.schema({"query": HASH, "id": HASH, "score": pa.float64(), "is_ambiguous": pa.bool_()})
 _JOINED = pa.schema({"query": HASH, "id": HASH})
-_COPIES_AT_ONCE = 50_000  # stored marks
+_QUERY_MARKS = ["query", *MARKS.names]
+_COPIES_AT_ONCE = 20_000  # stored marks
 _HASH_BITS = 48  # The bits above them number the queries.
 
 
@@ -74,15 +77,14 @@ def _as_rows(marks: pa.Table) -> pa.Table:
     )
 
 
-def _resolved(register: Register, touched: pa.Table, marks: pa.Table, texts: pa.Table, scored: pa.Table) -> Found:
-    """`touched` has each `query` with the components that it touches, and `marks` are those components' marks."""
-    queries = distinct_rows(touched, ["query"]).select(["query"])
+def _resolved(register: Register, marks: pa.Table, texts: pa.Table, scored: pa.Table) -> Found:
+    """`marks` has each `query` with the stored MARKS that it touches."""
+    queries = distinct_rows(marks, ["query"]).select(["query"])
     queries = with_columns(queries, number=np.arange(len(queries)), text_hash=queries["query"], mark=queries["query"])
-    touched = join(touched, queries, "query").select(["number", "component"])
-
-    marks = inner_join(touched, marks, "component")
+    marks = join(marks, queries.select(["query", "number"]), "query")
     present = marks.filter(marks["was_present"])
-    ids = inner_join(touched, register.fetch("ids", "component", touched["component"]), "component")
+    entities = distinct_rows(marks, ["number", "current_id"]).select(["number", "current_id"])
+    ids = inner_join(entities, register.fetch("ids", "component", marks["component"]), "current_id")
     stored_ids = ids["id"]
     own_texts = pa.concat_tables(table.select(["number", "text_hash"]) for table in (queries, present))
     texts = join(own_texts, register.with_stored(texts, own_texts["text_hash"]), "text_hash")
@@ -132,13 +134,38 @@ def _answers(
     return Found(answers, distinct_rows(joined, _JOINED.names))
 
 
-def _in_slices(touched: pa.Table, marks: pa.Table) -> Iterator[pa.Table]:
-    """Whole queries, and few enough that their copies fit in memory."""
-    sizes = with_columns(marks, size=Groups(marks, "component").size())
-    touched = touched.sort_by("query")
-    copies = look_up(touched["component"], sizes, "component", "size").to_numpy()
-    slices = Groups(touched, "query").min((copies.cumsum() - copies) // _COPIES_AT_ONCE)
-    return (touched.filter(slices == number) for number in np.unique(slices))
+def _one_of_each_form(register: Register, marks: pa.Table) -> pa.Table:
+    """Places of one form conflict with the same others, so a few of them stand for a large entity."""
+    leaders = marks.filter(pc.field("is_leader") & pc.field("was_present"))
+    texts = join(
+        leaders.select(["text_hash"]), register.with_stored(TEXTS.empty_table(), leaders["text_hash"]), "text_hash"
+    )
+    forms = forms_of(Traits(texts, register.settings.level))
+    return distinct_rows(with_columns(leaders, form=forms), ["current_id", "form"]).select(MARKS.names)
+
+
+def _touched_marks(register: Register, matched: pa.Table) -> pa.Table:
+    """For each `query`, the marks of the components of its `matched` marks.
+
+    At a crowded site, that would be the whole site for each query. There it gets only the entities that it matches.
+    """
+    marks = register.fetch("marks", "component", matched["component"])
+    is_crowded = Groups(marks, "component").size() > MOST_FORMS
+    components = distinct_rows(matched, ["query", "component"]).select(["query", "component"])
+    touched = [matched, inner_join(components, marks.filter(~is_crowded), "component")]
+    if is_crowded.any():
+        marks = marks.filter(is_crowded & is_in(marks["current_id"], matched["current_id"]))
+        is_large = Groups(marks, "current_id").size() > MOST_FORMS
+        marks = pa.concat_tables([marks.filter(~is_large), _one_of_each_form(register, marks.filter(is_large))])
+        entities = distinct_rows(matched, ["query", "current_id"]).select(["query", "current_id"])
+        touched.append(inner_join(entities, marks, "current_id"))
+    return distinct_rows(pa.concat_tables(table.select(_QUERY_MARKS) for table in touched), ["query", "mark"])
+
+
+def _in_slices(marks: pa.Table) -> Iterator[pa.Table]:
+    """Whole queries, and few enough that their copies fit in memory. `marks` are sorted by query."""
+    slices = Groups(marks, "query").min(np.arange(len(marks)) // _COPIES_AT_ONCE)
+    return (marks.filter(slices == number) for number in np.unique(slices))
 
 
 def _at_stored_places(register: Register, marks: pa.Table) -> Found:
@@ -157,7 +184,7 @@ def find_entities(register: Register, texts: pa.Table) -> Found:
     """For at most 30,000 TEXTS. Those that touch nothing are left out."""
     texts = distinct_rows(texts.filter(may_merge(register, texts)), ["text_hash"])
     own = register.fetch("marks", "mark", texts["text_hash"])
-    own = with_columns(own, query=own["mark"]).select(["query", *MARKS.names])
+    own = with_columns(own, query=own["mark"]).select(_QUERY_MARKS)
     others = texts.filter(~is_in(texts["text_hash"], own.filter(own["was_present"])["query"]))
     marks = pa.concat_tables([own, register.marks_of_places(others)]) if len(others) else own
     returning = own.filter(~own["was_present"].to_numpy())["query"]  # These bring an earlier id with them.
@@ -174,10 +201,9 @@ def find_entities(register: Register, texts: pa.Table) -> Found:
         )
         same = same_only(scored, register.settings.threshold)
         matched = join(same.select(["query", "mark"]), register.fetch("marks", "mark", same["mark"]), "mark")
-        touched = pa.concat_tables(table.select(["query", "component"]) for table in (matched, marks))
-        touched = distinct_rows(touched.filter(is_in(touched["query"], queries["text_hash"])), ["query", "component"])
-        marks = register.fetch("marks", "component", touched["component"])
-        found += [_resolved(register, some, marks, texts, scored) for some in _in_slices(touched, marks)]
+        own = marks.filter(is_in(marks["query"], queries["text_hash"]))
+        touched = _touched_marks(register, pa.concat_tables([matched.select(_QUERY_MARKS), own]))
+        found += [_resolved(register, some, texts, scored) for some in _in_slices(touched)]
     return Found(*map(pa.concat_tables, zip(*found, strict=True)))
 
 

@@ -44,6 +44,7 @@ def _as_shards(candidates: pa.Table, texts: pa.Table, widespread: pa.Table) -> p
         is_reference=~(is_query & one_way),
         is_second_copy=False,
         tail_hash=0,
+        term=0,
     )
     shards = [with_columns(copies, by_extras=False).filter(copies["status"].to_numpy() == OK)]
     has_extras = is_given(copies["name_own"]) | has_point(copies)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from address_align.arrays import mix, rank_in_run, spans, starts_of_runs
+from address_align.arrays import code_points, mix, rank_in_run, spans, starts_of_runs
 from address_align.matching.extras import has_point
 from address_align.parsing.schema import OK, VAGUE
 from address_align.stages.blocking.shards import NO_CODES
@@ -23,11 +23,14 @@ INDEX = pa.schema({"key": HASH, "city": pa.int32(), "text_hash": HASH})  # The k
 HITS = pa.schema({"query": HASH, "text_hash": HASH, "weight": pa.float64()})  # `query` is the hash of the new text
 KEYED = [
     "text_hash", "status", "can_match", "key", "scope", "city_hash", "block_keys", "term_hashes", "road_key",
-    "number_key", "area_key", "name_key", "name_own", "longitude", "latitude",
+    "number_key", "area_key", "name_key", "name_own", "longitude", "latitude", "text",
 ]  # fmt: skip
 
 MOST_CANDIDATES = 20  # for each new text
-MOST_WITH_ONE_KEY = 500  # A key that more addresses have is too common to find a twin by.
+_MOST_WITH_ONE_KEY = 500  # A key that more addresses have is too common to find a twin by.
+_TEXT_WIDTH = 32
+_PIECES = 3  # of three characters each
+_NO_PIECE = np.iinfo(np.int64).max
 _CITY_BITS = 0xFFFF
 _NO_CITY = 0
 # Two points that are nearer than twice the margin share a cell.
@@ -78,6 +81,16 @@ def _ends(column: pa.ChunkedArray) -> list[np.ndarray]:
     return [short_hashes(pc.utf8_slice_codeunits(column, *cut)) for cut in ((0, 2), (-2,))]
 
 
+def _pieces_of_text(texts: pa.Table) -> list[_Keys]:
+    """For an address such as 镇政府院内, in which the parser finds little. Two texts that overlap much choose alike."""
+    rows = np.flatnonzero(~is_given(texts["number_key"]))
+    characters = code_points(texts["text"].take(rows), _TEXT_WIDTH)
+    pieces = mix(characters[:, :-2], characters[:, 1:-1], characters[:, 2:])
+    pieces = np.where(characters[:, 2:] != 0, pieces, _NO_PIECE)
+    least = np.sort(pieces, axis=1)[:, :_PIECES].T
+    return [(rows[own != _NO_PIECE], own[own != _NO_PIECE]) for own in least]
+
+
 def _address_keys(texts: pa.Table) -> list[_Keys]:
     numbers = short_hashes(texts["number_key"])
     terms = [_each_value(texts["term_hashes"]), _where(is_given(texts["name_key"]), short_hashes(texts["name_key"]))]
@@ -87,6 +100,7 @@ def _address_keys(texts: pa.Table) -> list[_Keys]:
     terms += [_where((numbers != 0) & (road_end != road_start), mix(road_end, numbers))]
     area_start, _ = _ends(texts["area_key"])
     terms += [_where(area_start != 0, area_start)]
+    terms += _pieces_of_text(texts)
     # Codes that few addresses of a city have need no term.
     rows, blocks = _each_value(texts["block_keys"])
     by_codes = (rows[blocks != NO_CODES], blocks[blocks != NO_CODES])
@@ -128,7 +142,7 @@ def index_entries(indexed: pa.Table, texts: pa.Table, *, merge_vague: bool) -> p
     return pa.table({"key": keys, "city": cities[rows], "text_hash": texts["text_hash"].to_numpy()[rows]})
 
 
-def hits(wanted: pa.Table, entries: pa.Table, most_with_one_key: int = MOST_WITH_ONE_KEY) -> pa.Table:
+def hits(wanted: pa.Table, entries: pa.Table) -> pa.Table:
     """The HITS of the `wanted` entries among these `entries`. A rarer key weighs more."""
     wanted = distinct_rows(wanted, ["key", "text_hash"])
     key, city, query = (column.to_numpy() for column in wanted.columns)
@@ -140,11 +154,14 @@ def hits(wanted: pa.Table, entries: pa.Table, most_with_one_key: int = MOST_WITH
     queries = np.append(query, query[has_city])
 
     numbers = entries["key"].to_numpy() + entries["city"].to_numpy()
-    order = np.argsort(numbers)
+    order = np.lexsort((entries["text_hash"].to_numpy(), numbers))
     starts = np.searchsorted(numbers[order], lows)
     sizes = np.searchsorted(numbers[order], highs, side="right") - starts
-    sizes[sizes > most_with_one_key] = 0
-    search, position = spans(starts, sizes)
+    is_rare = sizes <= _MOST_WITH_ONE_KEY
+    # At a door with very many points, all keys are common. Any few of those points then serve.
+    is_own_entry = sizes == np.isin(queries, entries["text_hash"].to_numpy())
+    has_rare_key = np.isin(queries, queries[is_rare & (sizes > 0) & ~is_own_entry])
+    search, position = spans(starts, np.select([is_rare, has_rare_key], [sizes, 0], MOST_CANDIDATES))
     found = pa.table([queries[search], entries["text_hash"].take(order[position]), 1 / sizes[search]], schema=HITS)
     return found.filter(pc.field("query") != pc.field("text_hash"))
 

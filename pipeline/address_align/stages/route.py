@@ -45,7 +45,7 @@ SHARD_FILTER = pa.schema({"bits": pa.uint8()})
 _COPIES = extended(
     SEARCHERS,
     shard=HASH,
-    block_key=pa.int32(),
+    term=pa.int32(),  # 0 outside a term shard
     is_second_copy=pa.bool_(),  # It has a city shard, and is in this term shard only to be found.
     by_extras=pa.bool_(),  # The shard is one of a name or of a cell.
 )
@@ -156,7 +156,7 @@ def _may_be_needed(shards: pa.ChunkedArray, needed: pa.Table) -> np.ndarray:
 
 
 def _copies_in_city_shards(blocks: pa.Table) -> pa.Table:
-    return with_columns(blocks, shard=blocks["city_shard"], is_second_copy=False)
+    return with_columns(blocks, shard=blocks["city_shard"], term=0, is_second_copy=False)
 
 
 def _copies_in_term_shards(blocks: pa.Table, needed: pa.Table) -> pa.Table:
@@ -174,7 +174,7 @@ def _copies_by_tail(searchers: pa.Table, texts: pa.Table) -> pa.Table:
     """Addresses that end alike meet in one more shard, whatever the parser made of the rest."""
     copies = join(_with_keys(searchers, texts), texts.select(["text_hash", "tail_hash"]), "text_hash")
     tail = copies["tail_hash"].to_numpy()
-    return with_columns(copies, shard=mix(tail) + copies["scope"].to_numpy(), block_key=0, is_second_copy=False).filter(
+    return with_columns(copies, shard=mix(tail) + copies["scope"].to_numpy(), term=0, is_second_copy=False).filter(
         tail != 0
     )
 
@@ -184,9 +184,9 @@ def _copies_by_extras(searchers: pa.Table, blocks: pa.Table, texts: pa.Table) ->
     texts = texts.select(["text_hash", "name_own", "longitude", "latitude", "scope"]).filter(
         has_extras & texts["can_match"].to_numpy()
     )
-    by_name = with_columns(name_shards(join(searchers, texts, "text_hash")), block_key=0)
+    by_name = name_shards(join(searchers, texts, "text_hash"))
     by_cell = cell_shards(join(blocks, texts, "text_hash"))
-    return [with_columns(copies, is_second_copy=False, by_extras=True) for copies in (by_name, by_cell)]
+    return [with_columns(copies, term=0, is_second_copy=False, by_extras=True) for copies in (by_name, by_cell)]
 
 
 @stage(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from address_align.arrays import distinct, pair_codes, starts_of_runs
+from address_align.arrays import distinct, mix, pair_codes, starts_of_runs
 from address_align.matching.pairs import Pairs, Traits
 from address_align.onnx_runtime import RunBatches
 from address_align.parsing.schema import MatchLevel
@@ -16,6 +16,7 @@ from address_align.stages.blocking.shards import SHARD_ROWS
 from address_align.stages.blocking.simhash import simhash_pairs
 from address_align.stages.blocking.sketches import sketch
 from address_align.stages.relational import Groups, distinct_rows
+from address_align.strings import short_hashes
 
 _CHUNK = 500  # pairs whose vectors fit the cache
 # Within a shard, alike addresses sort together. Windows and ties then depend on content, not on the order of arrival.
@@ -36,6 +37,15 @@ class Candidates(NamedTuple):
     similarity: np.ndarray
     end_alike: np.ndarray  # Only addresses that were routed by their tails can.
 
+    def only(self, kept: np.ndarray | slice) -> "Candidates":
+        return Candidates(self.pairs.only(kept), self.similarity[kept], self.end_alike[kept])
+
+    @property
+    def keys(self) -> np.ndarray:
+        """Equal for two copies of one pair, from two shards."""
+        texts, one_way = (self.pairs.traits.places[name].to_numpy() for name in ("text_hash", "one_way"))
+        return mix(texts[self.pairs.a], texts[self.pairs.b], one_way[self.pairs.a])
+
 
 def _similarities(vectors: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     similarity = np.zeros(len(left), np.float32)
@@ -45,12 +55,24 @@ def _similarities(vectors: np.ndarray, left: np.ndarray, right: np.ndarray) -> n
     return similarity
 
 
+def _houses(routed: pa.Table) -> np.ndarray:
+    """In the term shard of a name, a hash of each row's road and number. It is 0 for any other row.
+
+    The addresses of one house meet in their road's shard. The tenants of a market need not meet again for each word.
+    """
+    terms = routed["term"].to_numpy()
+    roads, numbers = (short_hashes(routed[name]) for name in ("road_key", "number_key"))
+    return mix(roads, numbers) * ((terms != 0) & (terms != roads) & (roads != 0) & (numbers != 0))
+
+
 def _rows_to_search(routed: pa.Table, by_extras: bool, order: Sequence[str]) -> pa.Table:
     """The rows of the shards of one kind that can give a pair, each once, and sorted."""
     shard = Groups(routed, "shard")
     has_both_roles = shard.any(routed["is_query"]) & shard.any(routed["is_reference"])
     has_first_copies = shard.any(~routed["is_second_copy"].to_numpy())
     useful = (shard.size() > 1) & has_both_roles & has_first_copies
+    houses = _houses(routed)
+    useful &= (houses == 0) | (shard.min(houses) != shard.max(houses))
     useful &= routed["by_extras"].to_numpy() == by_extras
     # Only the columns of the order are sorted, so that the many others are copied once.
     keys = routed.select(order).append_column("row", [np.arange(len(routed))]).filter(useful)
@@ -92,6 +114,10 @@ def find_candidates(routed: pa.Table, search: Search, level: MatchLevel, gpu: Ru
     traits = Traits(places, level)
     vectors = sketch(traits, places["shard"].to_numpy())
     left, right = _near_rows(places, vectors, search, gpu)
+    houses = _houses(places)
+    meet_only_here = (houses[left] == 0) | (houses[left] != houses[right])
+    left = left[meet_only_here]
+    right = right[meet_only_here]
 
     similarity = _similarities(vectors, left, right)
     tail = places["tail_hash"].to_numpy()

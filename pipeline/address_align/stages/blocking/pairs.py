@@ -1,9 +1,12 @@
 """From the rows of whole shards to the screened pairs that go on to be scored."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 from rapidfuzz.distance import LCSseq
 
+from address_align.arrays import first_of_each, mix
 from address_align.matching.pairs import Pairs
 from address_align.matching.rules import Rule, forbids_same
 from address_align.matching.screen import Screen
@@ -13,6 +16,7 @@ from address_align.stages.blocking.candidates import Candidates, Search, find_by
 from address_align.stages.relational import with_columns
 
 _CARRIED = ["text_hash", "place_hash", "sites", "one_way", "row_name"]
+_PAIRS_AT_ONCE = 20_000
 _LEAST_SCORE_BY_NAME = 0.1
 _NEAR_MISS = 0.9  # Pairs this alike are kept as evidence even when a rule parts them.
 _NO_NEAR_MISS = (Rule.OTHER_CITY, Rule.OTHER_DOOR)  # Nobody doubts these, and a tower has very many doors.
@@ -93,16 +97,29 @@ def _screened(found: Candidates, is_tied: np.ndarray, screen: Screen) -> pa.Tabl
     )
 
 
+def _once_each(found: Candidates) -> Iterator[Candidates]:
+    """The most alike copy of each pair, some at a time. There is at least one table."""
+    found = found.only(np.sort(first_of_each(found.keys, -found.similarity)))
+    starts = range(0, max(len(found.pairs), 1), _PAIRS_AT_ONCE)
+    return (found.only(slice(start, start + _PAIRS_AT_ONCE)) for start in starts)
+
+
+def _is_tied_by_extras(found: Candidates) -> np.ndarray:
+    unnamed = np.flatnonzero(~both_named(found.pairs))
+    near = found.pairs.only(unnamed)
+    is_tied = np.zeros(len(found.pairs), bool)
+    is_tied[unnamed] = share_evidence(near) | may_be_one_door(near)
+    return is_tied
+
+
 def screened_pairs(routed: pa.Table, search: Search, screen: Screen, gpu: RunBatches | None = None) -> pa.Table:
     """The candidates that the rules and the model should see, with the rules' verdict and both sides' keys."""
-    found = find_candidates(routed, search, screen.level, gpu)
-    is_tied = _is_worth_judging(found)
-    tables = [_screened(found, is_tied, screen)]
+    by_address = find_candidates(routed, search, screen.level, gpu)
+    tables = [_screened(found, _is_worth_judging(found), screen) for found in _once_each(by_address)]
     if routed["by_extras"].to_numpy().any():
-        found = find_by_extras(routed, search, screen.level, screen.tolerance)
-        unnamed = np.flatnonzero(~both_named(found.pairs))
-        near = found.pairs.only(unnamed)
-        is_tied = np.zeros(len(found.pairs), bool)
-        is_tied[unnamed] = share_evidence(near) | may_be_one_door(near)
-        tables.append(_screened(found, is_tied, screen))
+        by_extras = find_by_extras(routed, search, screen.level, screen.tolerance)
+        kept = pa.concat_tables(tables)
+        kept_keys = mix(*(kept[name].to_numpy() for name in ("text_hash_a", "text_hash_b", "one_way")))
+        others = by_extras.only(~np.isin(by_extras.keys, kept_keys))
+        tables += [_screened(found, _is_tied_by_extras(found), screen) for found in _once_each(others)]
     return pa.concat_tables(tables)

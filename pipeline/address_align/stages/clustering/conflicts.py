@@ -42,7 +42,7 @@ def _conflict(
     return set_apart(pairs, weigh(pairs, screen.tolerance), conflict)
 
 
-def _forms(traits: Traits) -> np.ndarray:
+def forms_of(traits: Traits) -> np.ndarray:
     """The firms in the rooms of one tower are many places, and one form."""
     tenant = np.where(traits["has_door"], 0, traits["tenant_key"])
     names = [short_hashes(traits.places[name]) for name in ("name_core", "name_branch")]
@@ -56,4 +56,4 @@ def nodes_of(places: pa.Table, screen: Screen, scorer: Scorer, known_to_fit: np.
     traits = Traits(places, screen.level)
     extras_given = [is_given(places["name_core"]), is_given(places["name_branch"]), has_point(places)]
     given = np.column_stack([traits.given(), *extras_given])
-    return Nodes(partial(_conflict, traits, screen, scorer, known_to_fit), given, _forms(traits))
+    return Nodes(partial(_conflict, traits, screen, scorer, known_to_fit), given, forms_of(traits))

@@ -1,10 +1,10 @@
 """Which `same` edges are followed. Nodes are numbered in an order that depends on their content alone."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from itertools import product
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,8 @@ MOST_FORMS = 300  # Checking a merge asks the scorer about each form of one grou
 RIVAL_MARGIN = 0.2
 MOST_RIVALS = 12
 _SMALL_COMPONENT = 32
+_EDGES_AHEAD = 1_000
+_PAIRS_AHEAD = 20_000
 
 
 class Outcome(IntEnum):
@@ -73,25 +75,47 @@ class _Groups:
         self.forms = {node: {form: node} for node, form in enumerate(nodes.form.tolist())}
         self.scores: dict[int, dict[int, list[float]]] = defaultdict(dict)
         self.barred: dict[int, set[int]] = defaultdict(set)
-        # One call settles every pair of the many small components; a large one is asked merge by merge.
-        small = np.bincount(component)[component] <= _SMALL_COMPONENT
-        order = np.flatnonzero(small)[np.argsort(component[small], kind="stable")]
-        a, b = (order[side] for side in pairs_in_runs(starts_of_runs(component[order]), _SMALL_COMPONENT))
-        clash = nodes.conflict(a, b)
-        self.small, self.clashes = small, set(zip(a[clash].tolist(), b[clash].tolist(), strict=True))
+        self.is_small = np.bincount(component)[component] <= _SMALL_COMPONENT
+        self.clashes: dict[tuple[int, int], bool] = {}  # for the pairs of nodes that were asked about
         self.refused: set[tuple[int, int]] = set()
         self.weak_neighbours: dict[int, list[int]] = defaultdict(list)  # along the lone weak edges that were followed
+        self.edges_ahead: deque[tuple[int, int]] = deque()
+        # One call settles every pair of the many small components.
+        order = np.flatnonzero(self.is_small)[np.argsort(component[self.is_small], kind="stable")]
+        a, b = (order[side].tolist() for side in pairs_in_runs(starts_of_runs(component[order]), _SMALL_COMPONENT))
+        self._ask(list(zip(a, b, strict=True)))
 
-    def _conflict(self, x: int, y: int) -> bool:
-        if self.small[x]:
-            return any((min(pair), max(pair)) in self.clashes for pair in product(self.members[x], self.members[y]))
-        if (x, y) in self.refused:  # Groups only grow, so a conflict is for good.
-            return True
+    def _ask(self, pairs: list[tuple[int, int]]) -> None:
+        a, b = np.array(pairs, np.int64).reshape(-1, 2).T
+        self.clashes.update(zip(pairs, self.nodes.conflict(a, b).tolist(), strict=True))
+
+    def _pairs_between(self, x: int, y: int) -> list[tuple[int, int]]:
+        """The pairs of nodes that say whether two groups conflict."""
+        if self.is_small[x]:
+            return [(min(pair), max(pair)) for pair in product(self.members[x], self.members[y])]
         # A form that both groups have was checked against all the others when it joined each.
         left = [node for form, node in self.forms[x].items() if form not in self.forms[y]]
-        right = [node for form, node in self.forms[y].items() if form not in self.forms[x]]
-        if left and right and self.nodes.conflict(np.repeat(left, len(right)), np.tile(right, len(left))).any():
-            self.refused.add((x, y))
+        right = [node for form, node in self.forms[y].items() if form not in self.forms[x]] if left else []
+        return list(product(left, right))
+
+    def _ask_ahead(self, unknown: list[tuple[int, int]]) -> None:
+        """Each call costs as much as a thousand pairs. So it also asks what the next edges are likely to need."""
+        for ends in islice(self.edges_ahead, _EDGES_AHEAD):
+            if len(unknown) > _PAIRS_AHEAD:
+                break
+            x, y = self._smaller_first(*ends)
+            if x != y and (x, y) not in self.refused:
+                unknown += [pair for pair in self._pairs_between(x, y) if pair not in self.clashes]
+        self._ask(list(dict.fromkeys(unknown)))
+
+    def _conflict(self, x: int, y: int) -> bool:
+        if (x, y) not in self.refused:  # Groups only grow, so a conflict is for good.
+            pairs = self._pairs_between(x, y)
+            unknown = [pair for pair in pairs if pair not in self.clashes]
+            if unknown and not any(map(self.clashes.get, pairs)):
+                self._ask_ahead(unknown)
+            if any(map(self.clashes.get, pairs)):
+                self.refused.add((x, y))
         return (x, y) in self.refused
 
     def _is_lone_and_weak(self, x: int, y: int) -> bool:
@@ -118,7 +142,7 @@ class _Groups:
         if len(self.forms[x].keys() | self.forms[y].keys()) > MOST_FORMS:
             return Outcome.TOO_LARGE
         too_weak = self._is_too_weak(a, b)
-        if (self.small[x] or not too_weak) and self._conflict(x, y):
+        if (self.is_small[x] or not too_weak) and self._conflict(x, y):
             return Outcome.CONFLICT
         return Outcome.WEAK_LINK if too_weak else Outcome.JOINED
 
@@ -173,8 +197,10 @@ def follow_edges(nodes: Nodes, edges: Edges, threshold: float) -> np.ndarray:
     late = np.isin(a, list(rivals)) | np.isin(b, list(rivals))
     order = np.lexsort((b, a, -score, late, ~is_forced))
     outcomes = np.zeros(len(a), np.uint8)
-    for edge in order[same[order]].tolist():
-        ends = int(a[edge]), int(b[edge])
+    order = order[same[order]]
+    groups.edges_ahead.extend(zip(a[order].tolist(), b[order].tolist(), strict=True))
+    for edge in order.tolist():
+        ends = groups.edges_ahead.popleft()
         if groups.of[ends[0]] != groups.of[ends[1]]:
             outcomes[edge] = Outcome.JOINED if is_forced[edge] else groups.objection(*ends)
             if outcomes[edge] == Outcome.JOINED and is_between_stored[edge] and not is_forced[edge]:
