@@ -54,11 +54,15 @@ def _labels(plan: Plan) -> list[int]:
     return [labels[task.partition] for task in plan.tasks]
 
 
-def _as_bytes(rows: pa.Table) -> memoryview:
+def _as_bytes(rows: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, rows.schema) as writer:
+    with pa.CompressedOutputStream(sink, "lz4") as packed, pa.ipc.new_stream(packed, rows.schema) as writer:
         writer.write_table(rows)
-    return memoryview(sink.getvalue())
+    return sink.getvalue().to_pybytes()
+
+
+def _from_bytes(content: pa.Buffer) -> pa.Table:
+    return pa.ipc.open_stream(pa.CompressedInputStream(content, "lz4")).read_all()
 
 
 def _packed(parcels: Iterable[Parcel], labels: Mapping[int, int] | list[int], sender: int = 0) -> pa.Table:
@@ -74,7 +78,7 @@ def _unpacked(block: pa.Table) -> dict[int, list[Parcel]]:
     parcels = defaultdict(list)
     for row in np.argsort(block["sender"].to_numpy(), kind="stable") if len(block) else []:
         task = block["task"][row].as_py()
-        rows = pa.ipc.open_stream(block["rows"][row].as_buffer()).read_all()
+        rows = _from_bytes(block["rows"][row].as_buffer())
         parcels[task].append(Parcel(task, block["input"][row].as_py(), rows))
     return parcels
 
@@ -128,7 +132,7 @@ def _shuffled(plan: Plan) -> ray.data.Dataset:
     labels = _labels(plan)
     readers: list[Callable[[], pa.Table]] = [partial(_send_nothing, labels)]
     readers += [partial(_send, sender, number, labels) for number, sender in enumerate(plan.senders)]
-    # Reads that ran far ahead of the shuffle would fill the memory with rows that are not yet compressed.
+    # Reads that ran far ahead of the shuffle would fill the memory.
     return _read(readers, _READS_A_CORE * _cores()).repartition(len(set(labels)), keys=["label"])
 
 

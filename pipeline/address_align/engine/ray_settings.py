@@ -23,7 +23,7 @@ CRASHES = (
     exceptions.LocalRayletDiedError,
 )
 _SECONDS_BEFORE_SAYING = 5
-_SHUFFLED_AT_ONCE = 256 << 20  # bytes; a task needs about twice this in memory
+_SHUFFLED_AT_ONCE = 32 << 20  # bytes; a task needs several times this in memory
 
 
 def count_of(resource: str) -> int:
@@ -41,7 +41,7 @@ def data_context(workers: int | None) -> Iterator[None]:
     context.max_errored_blocks = 0
     context.target_max_block_size = None  # A block that was split would no longer hold whole partitions.
     context.shuffle_input_batch_bytes = _SHUFFLED_AT_ONCE
-    context.shuffle_compression = "lz4"
+    context.shuffle_compression = "none"  # Parcels are compressed already.
     context.execution_no_progress_timeout_s = -1  # A run may wait long for a node, or for others' GPUs.
     # Ray Data would keep a core back for each operator of the plan. Without that, Ray queues the tasks itself.
     context.op_resource_reservation_enabled = False

@@ -9,7 +9,7 @@ from address_align.engine.tables import Shared, Table, view
 from address_align.stages.block import block
 from address_align.stages.blocking.candidates import Search
 from address_align.stages.extras import list_sightings, settle_extras, widespread_values
-from address_align.stages.route import count_city_shards, crowded_shards, needed_term_shards, route, shard_filter
+from address_align.stages.route import count_city_shards, needed_shards, route, shard_filter, sum_city_shards
 from address_align.stages.score import score
 from address_align.stages.terms import count_terms, list_terms
 
@@ -53,16 +53,17 @@ def search_all(
         sums = job.run_together(
             {
                 "terms": Step(count_terms, [view(list_terms, counted, texts).by("term")]),
-                "crowded": Step(crowded_shards, [view(count_city_shards, searchers, texts).by("city_shard")]),
+                "shards": Step(sum_city_shards, [view(count_city_shards, searchers, texts).by("city_shard")]),
             }
         )
         terms, totals = sums["terms"]
         widespread = job.share(terms.collect())
-        crowded = job.share(sums["crowded"].collect())
+        crowded, not_lone = sums["shards"]
+        crowded = job.share(crowded.collect())
         counts |= totals.totals()
 
     with job.stage("block", plans=2) as counts:
-        shards, totals = job.run(needed_term_shards, searchers, texts, crowded)
+        shards, totals = job.run(needed_shards, searchers, texts, crowded, not_lone)
         needed = job.share(shard_filter(shards.each(), totals["needed_shards"]))
         routed = view(partial(route, by_tails=by_tails), searchers, texts, crowded, needed, widespread)
         search = partial(block, search=Search(job.settings.blocker, job.settings.neighbours), screen=job.screen)

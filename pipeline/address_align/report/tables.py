@@ -11,6 +11,13 @@ import pyarrow.dataset as ds
 from address_align.location import Location
 
 Row = dict[str, Any]
+# Reading ahead, or in threads, would make the memory grow with the table.
+_ONE_AT_A_TIME: dict[str, Any] = {
+    "batch_size": 50_000,
+    "batch_readahead": 0,
+    "fragment_readahead": 0,
+    "use_threads": False,
+}
 
 
 def dataset(folder: Location, name: str) -> ds.Dataset:
@@ -23,7 +30,7 @@ def batches(
     """Without those of the `columns` that an older result lacks."""
     table = dataset(folder, name)
     columns = columns and [column for column in columns if column in table.schema.names]
-    for batch in table.to_batches(columns=columns, filter=only, fragment_readahead=1):
+    for batch in table.to_batches(columns=columns, filter=only, **_ONE_AT_A_TIME):
         yield pa.Table.from_batches([batch])
 
 

@@ -8,7 +8,7 @@ from address_align.parsing.schema import MatchLevel
 from address_align.stages.blocking.shards import SHARD_ROWS
 from address_align.stages.parse import parse_batch
 from address_align.stages.relational import with_columns
-from address_align.stages.route import count_city_shards, crowded_shards, needed_term_shards, route, shard_filter
+from address_align.stages.route import count_city_shards, needed_shards, route, shard_filter, sum_city_shards
 from address_align.stages.terms import count_terms, list_terms
 
 
@@ -17,6 +17,6 @@ def routed_among(addresses: list[str], parser: Parser, level: MatchLevel, shard_
     texts = parse_batch(np.arange(len(addresses)), addresses, parser, level)
     searchers = with_columns(texts, place_hash=texts["key"], one_way=False, is_query=True, is_reference=True)
     widespread, _ = count_terms(list_terms(texts, texts))
-    crowded = crowded_shards(count_city_shards(searchers, texts), shard_rows=shard_rows)
-    shards, _ = needed_term_shards(searchers, texts, crowded)
+    crowded, not_lone = sum_city_shards(count_city_shards(searchers, texts), shard_rows=shard_rows)
+    shards, _ = needed_shards(searchers, texts, crowded, not_lone)
     return route(searchers, texts, crowded, shard_filter([shards], len(shards)), widespread)

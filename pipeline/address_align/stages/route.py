@@ -38,7 +38,6 @@ SEARCHERS = pa.schema(
     {"text_hash": HASH, "place_hash": HASH, "one_way": pa.bool_(), "is_query": pa.bool_(), "is_reference": pa.bool_()}
 )
 SHARD_SIZES = pa.schema({"city_shard": HASH, "size": pa.int64()})
-CROWDED_SHARDS = pa.schema({"city_shard": HASH})
 SHARDS = pa.schema({"shard": HASH})
 # A set of shards, as a Bloom filter with one hash. It has every shard that was added, and seems to have a few others.
 SHARD_FILTER = pa.schema({"bits": pa.uint8()})
@@ -64,7 +63,7 @@ _ROUTED_KEYS = [
     *ALL_COMPARED,
 ]
 _FILTER_BYTES_A_SHARD = 2
-_MOST_FILTER_BYTES = 64 << 20  # A fuller filter only sends more second copies in vain.
+_MOST_FILTER_BYTES = 64 << 20  # A fuller filter only sends more copies in vain.
 
 
 @stage(reads=[PLACES, ["text_hash", "is_absent"]], writes=[SEARCHERS])
@@ -102,7 +101,7 @@ def _in_city_shards(searchers: pa.Table, texts: pa.Table) -> pa.Table:
 
 
 def _needs_terms(blocks: pa.Table, crowded: pa.Table) -> np.ndarray:
-    is_crowded = find(crowded["city_shard"].to_numpy(), blocks["city_shard"].to_numpy()) >= 0
+    is_crowded = find(crowded["shard"].to_numpy(), blocks["city_shard"].to_numpy()) >= 0
     has_no_city = blocks["city_hash"].to_numpy() == 0
     return is_crowded | has_no_city
 
@@ -120,19 +119,21 @@ def count_city_shards(searchers: pa.Table, texts: pa.Table) -> pa.Table:
     return pa.table({"city_shard": blocks, "size": sizes})
 
 
-@stage(reads=[SHARD_SIZES], writes=[CROWDED_SHARDS])
-def crowded_shards(sizes: pa.Table, *, shard_rows: int = SHARD_ROWS) -> pa.Table:
-    """By city shard. Those that have more than `shard_rows` texts in all partitions together."""
-    is_crowded = Groups(sizes, "city_shard").sum(sizes["size"]) > shard_rows
-    return distinct_rows(sizes.filter(is_crowded), ["city_shard"])
+@stage(reads=[SHARD_SIZES], writes=[SHARDS, SHARDS])
+def sum_city_shards(sizes: pa.Table, *, shard_rows: int = SHARD_ROWS) -> tuple[pa.Table, ...]:
+    """By city shard. Those that have more than `shard_rows` texts in all partitions, and those with more than one."""
+    totals = pa.table({"shard": sizes["city_shard"], "size": Groups(sizes, "city_shard").sum(sizes["size"])})
+    totals = distinct_rows(totals.filter(pc.field("size") > 1), ["shard"])
+    return totals.filter(pc.field("size") > shard_rows), totals
 
 
-@stage(reads=[SEARCHERS, _KEYS, CROWDED_SHARDS], writes=[SHARDS, COUNTS])
-def needed_term_shards(searchers: pa.Table, texts: pa.Table, crowded: pa.Table) -> tuple[pa.Table, ...]:
-    """By text. The term shards of the addresses that cannot use a city shard."""
+@stage(reads=[SEARCHERS, _KEYS, SHARDS, SHARDS], writes=[SHARDS, COUNTS])
+def needed_shards(searchers: pa.Table, texts: pa.Table, crowded: pa.Table, not_lone: pa.Table) -> tuple[pa.Table, ...]:
+    """By text. The city shards that can give a pair, and the term shards of the addresses that cannot use one."""
     blocks = _in_city_shards(searchers, texts)
-    shards = pc.unique(_in_term_shards(blocks.filter(_needs_terms(blocks, crowded)))["shard"])
-    return pa.table({"shard": shards}), counts(needed_shards=len(shards))
+    term_shards = pc.unique(_in_term_shards(blocks.filter(_needs_terms(blocks, crowded)))["shard"])
+    shards = pa.concat_tables([pa.table({"shard": term_shards}), not_lone])
+    return shards, counts(needed_shards=len(shards))
 
 
 def _filter_positions(shards: pa.ChunkedArray, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -155,7 +156,9 @@ def _may_be_needed(shards: pa.ChunkedArray, needed: pa.Table) -> np.ndarray:
     return (needed["bits"].to_numpy()[byte] & bit) != 0
 
 
-def _copies_in_city_shards(blocks: pa.Table) -> pa.Table:
+def _copies_in_city_shards(blocks: pa.Table, needed: pa.Table) -> pa.Table:
+    """Most shards hold one address, which need not travel."""
+    blocks = blocks.filter(_may_be_needed(blocks["city_shard"], needed))
     return with_columns(blocks, shard=blocks["city_shard"], term=0, is_second_copy=False)
 
 
@@ -190,7 +193,7 @@ def _copies_by_extras(searchers: pa.Table, blocks: pa.Table, texts: pa.Table) ->
 
 
 @stage(
-    reads=[SEARCHERS, _ROUTED_KEYS, CROWDED_SHARDS, SHARD_FILTER, WIDESPREAD_TERMS],
+    reads=[SEARCHERS, _ROUTED_KEYS, SHARDS, SHARD_FILTER, WIDESPREAD_TERMS],
     writes=[ROUTED],
 )
 def route(
@@ -207,7 +210,7 @@ def route(
     blocks = _in_city_shards(searchers, texts)
     needs_terms = _needs_terms(blocks, crowded)
     blocks = with_columns(blocks, needs_terms=needs_terms)
-    copies = [_copies_in_city_shards(blocks.filter(~needs_terms)), _copies_in_term_shards(blocks, needed)]
+    copies = [_copies_in_city_shards(blocks.filter(~needs_terms), needed), _copies_in_term_shards(blocks, needed)]
     if by_tails:
         copies.append(_copies_by_tail(searchers, texts))
     copies = [with_columns(table, by_extras=False) for table in copies]
