@@ -28,7 +28,7 @@ function chart(id, rows, scale = (value) => value) {
 function drawOverview() {
   const funnel = [
     ["all_rows", allRows],
-    run.settings.append ? ["own_rows", run.rows] : ["places", run.stages.collapse.distinct_places],
+    run.stages.collapse ? ["places", run.stages.collapse.distinct_places] : ["own_rows", run.rows],
     ["entities", run.entities],
     ...["vague", "empty", "too_long"].map((status) => [status, run.statuses[status]]),
   ];
