@@ -58,7 +58,7 @@ def main() -> None:
     parser.add_argument("--address-column", action="append")
     parser.add_argument("--pairs", help="for serve, a table with columns a and b; default: hard pairs among the rows")
     parser.add_argument("--rows", type=int, help="default: all of --input, or 100,000 generated")
-    parser.add_argument("--level", choices=["door", "building"], default="door")
+    parser.add_argument("--level", choices=["door", "building", "site"], default="door")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--peer", help="another command to time, with {input} and {output}")
     parser.add_argument("--commit", help="an earlier commit to time; needs a git clone")

@@ -14,7 +14,6 @@ from address_align.commands.single_rows import run_parse
 from address_align.commands.sources import Tables, as_table, open_source, with_columns_of
 from address_align.errors import InputError
 from address_align.location import Location
-from address_align.register.lookup import LOOKUP_COLUMNS
 from address_align.register.register import Register
 from address_align.report.page import REPORT, render
 from address_align.result import LinkResult, Result
@@ -39,7 +38,7 @@ def link(data: Any, reference: Any, *, config: str | Path | None = None, **setti
     """Give every row of `data` the best row of `reference`, or none. Both are given as to `dedupe`."""
     path = reference if isinstance(reference, str | Path) else None
     tables = Tables.taken_from(settings, "synonyms")
-    chosen = settings_of("link", config, settings | {"reference": path})
+    chosen = settings_of("link", config, settings | {"reference": path}).model_copy(update={"nested": False})
     data = chosen.input if data is None else data
     reference = chosen.reference if reference is None else reference
     return LinkResult._of(run_link(data, reference, chosen, tables), data)
@@ -93,7 +92,7 @@ def look_up_address(address: str, config: str | None, flags: dict[str, Any]) -> 
         raise InputError("Give either one address, or --input and --output.")
     register = Register.open(result, settings.model)
     (row,) = look_up_rows(register, open_source(as_table([address]), Settings()), Settings()).read_all().to_pylist()
-    return {name: str(row[name]) for name in LOOKUP_COLUMNS.names if row[name] is not None}
+    return {name: str(row[name]) for name in row if name != "address" and row[name] is not None}
 
 
 def look_up_file(config: str | None, flags: dict[str, Any]) -> tuple[int, str]:

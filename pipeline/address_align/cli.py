@@ -28,10 +28,10 @@ _OPTIONS = {
     ),
     "id_column": click.option("--id-column", metavar="NAME", help="A column of unique integers or strings."),
     "level": click.option(
-        "--level", type=click.Choice(["door", "building"]), help="What counts as one place.  [default: door]"
+        "--level", type=click.Choice(["door", "building", "site"]), help="What counts as one place.  [default: door]"
     ),
     "threshold": click.option(
-        "--threshold", type=float, metavar="P", help="The least score that is `same`.  [default: 0.5; 0.4 at building]"
+        "--threshold", type=float, metavar="P", help="The least score that is `same`.  [default: 0.5 at door, else 0.4]"
     ),
     "model": click.option("--model", metavar="DIR", help="A model folder.  [default: the bundled model]"),
     "weights": click.option(
@@ -124,6 +124,8 @@ def align() -> None:
 
 @align.command()
 @_options("input", "output", "address_column", "id_column", *_EXTRA_COLUMNS)
+@click.option("--nested", is_flag=True, default=None, help="Also give each row the ids of its building and its site.")
+@click.option("--learn/--no-learn", default=None, help="Let rows fill each other's gaps.  [default: learn]")
 @click.option("--previous", metavar="DIR", help="The result whose ids go on.  [default: the one in --output]")
 @click.option("--fresh", is_flag=True, default=None, help="Start with new ids.")
 @click.option("--append", is_flag=True, default=None, help="The input is only the new rows. No id is retired.")
@@ -175,7 +177,9 @@ def lookup(address: str | None, config: str | None, **flags: Any) -> None:
     elif "entity_id" in (answer := look_up_address(address, config, flags)):
         _show(answer)
     else:
-        click.echo(f"No entity fits: the address is {answer['lookup_status']}.")
+        click.echo(f"No entity fits: the address is {answer.pop('lookup_status')}.")
+        if answer:  # Its building or its site is known.
+            _show(answer)
 
 
 @align.command()

@@ -107,7 +107,7 @@ def compare(
     """Decide whether two addresses are one place, as `dedupe` decides a pair whose words are rare in its table."""
     given = {"level": level, "threshold": threshold, "model": model, "weights": weights, "synonyms": synonyms}
     tables = Tables.taken_from(given, "synonyms")
-    settings = load_settings(config, **given)
+    settings = load_settings(config, **given, nested=False)
     try:
         a, b = pa.array([a, b], pa.string(), from_pandas=True).to_pylist()
     except (pa.ArrowException, UnicodeError):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from address_align.comparison import Comparison
 from address_align.matching.evidence import in_words
-from address_align.matching.rules import REASONS, WEIGHED_BY, Rule
+from address_align.matching.rules import REASONS, RULE_NAMES, WEIGHED_BY, Rule
 from address_align.matching.weighing import with_extras_in_words
 from address_align.stages.evidence import KEPT_APART
 
@@ -64,7 +64,7 @@ def explain(comparison: Comparison, verdict: dict[str, Any], ids: tuple[str, str
     if verdict["rule"] in (Rule.OTHER_SCOPE, Rule.OTHER_THING) and ids[0] != ids[1]:
         own = own[(own.decided_by == "override") & (own.relation != "same")]
     ruled = own[own.decided_by == "override"]
-    scored = own[own.decided_by.isin(WEIGHED_BY)]
+    scored = own[own.decided_by.isin([*WEIGHED_BY, RULE_NAMES[Rule.LEARNT]])]
     merged, same = ids[0] == ids[1], comparison.relation == "same"
     reason = f"{comparison.reason} ({comparison.decided_by}, score {comparison.score:.2f})"
     if len(ruled):

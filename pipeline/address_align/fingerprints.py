@@ -10,7 +10,7 @@ _PACKAGE = Path(__file__).parent
 # All the code on which stored parses, keys and scores depend.
 _MATCHING_CODE = (
     "arrays.py", "strings.py", "parsing/*.py", "matching/*.py", "stages/blocking/*.py", "stages/parse.py",
-    "stages/index.py", "stages/extras.py",
+    "stages/index.py", "stages/extras.py", "stages/learning.py", "stages/write.py",
 )  # fmt: skip
 
 

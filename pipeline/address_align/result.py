@@ -28,6 +28,7 @@ from address_align.register.register import Register
 from address_align.report.doubts import IS_RULING, doubt
 from address_align.settings import Settings, load_settings
 from address_align.stages.suggest import SUGGESTIONS
+from address_align.stages.write import NESTED_COLUMNS
 from address_align.store.folder import EARLIER_RECORDS, SUGGESTED, read_run
 from address_align.store.records import open_table
 from address_align.store.schemas import FIRST_RECORD_COLUMNS, LINK_COLUMNS
@@ -107,6 +108,21 @@ class Result(_Folder):
         """A row for each entity, with its canonical address, that address's parts, and its standard form."""
         return self._read("entities")
 
+    def _read_nested(self, table: str) -> pd.DataFrame:
+        if table not in self.run:
+            raise InputError(f"Only a nested result has {table}. Run with --nested.")
+        return self._read(table)
+
+    @cached_property
+    def buildings(self) -> pd.DataFrame:
+        """A row for each building of a nested run, with the columns of `entities`."""
+        return self._read_nested("buildings")
+
+    @cached_property
+    def sites(self) -> pd.DataFrame:
+        """A row for each site of a nested run, with the columns of `entities`."""
+        return self._read_nested("sites")
+
     @cached_property
     def pairs(self) -> pd.DataFrame:
         """The evidence for merges and near misses."""
@@ -159,9 +175,13 @@ class Result(_Folder):
         return self._history[self._history[self._named("is_canonical")].to_numpy()]
 
     def members(self, entity_id: str) -> pd.DataFrame:
-        """The records of an entity, from all nights. An id that was merged away gives those of its new entity."""
+        """The records of an entity, from all nights. An id that was merged away gives those of its new entity.
+
+        In a nested result, it may be the id of a building or a site.
+        """
         ids = [entity_id, *self.aliases.current_entity_id[self.aliases.entity_id == entity_id]]
-        found = self._history[self._history[self._named("entity_id")].isin(ids).to_numpy()]
+        columns = [self._named(name) for name in ("entity_id", *NESTED_COLUMNS.names) if name in self._added]
+        found = self._history[self._history[columns].isin(ids).any(axis=1).to_numpy()]
         if found.empty:
             raise InputError(f"No entity has the id {entity_id!r}. Take one from `records` or `entities`.")
         return found
@@ -181,7 +201,7 @@ class Result(_Folder):
         settings = Settings(column_prefix=self._named(""))
         source = open_queries(table, self._register.result, settings)
         found = look_up_rows(self._register, source, settings).read_all()
-        added = added_by_lookup(source.schema.names, settings.column_prefix)
+        added = added_by_lookup(self._register, source.schema.names, settings.column_prefix)
         return with_columns_of(table, found, list(map(self._named, added.names)))
 
     def forget(

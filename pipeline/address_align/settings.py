@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from address_align.errors import InputError
 
 DISTANCE_TOLERANCE = 1000.0
+# Names vary more than numbers do, so above the door true pairs score lower.
+_THRESHOLDS: dict[object, float] = {"door": 0.5, "building": 0.4, "site": 0.4}
 EXTRA_COLUMNS = ("name_column", "longitude_column", "latitude_column", "within_column")
 _OF_REFERENCE = {f"reference_{key}" for key in ("address_column", "id_column", *EXTRA_COLUMNS)}
 _OF_RUN_AND_LINK = {
@@ -20,7 +22,8 @@ _OF_RUN_AND_LINK = {
 }  # fmt: skip
 _OF_A_QUERY = {"result", "input", "output", "encoding", "sheet", "address_column", "model"}
 READ_BY = {
-    "run": _OF_RUN_AND_LINK | {"previous", "fresh", "overrides", "append", "upsert", "deleted_column", "max_retired"},
+    "run": _OF_RUN_AND_LINK
+    | {"previous", "fresh", "overrides", "append", "upsert", "deleted_column", "max_retired", "nested", "learn"},
     "lookup": _OF_A_QUERY | {"column_prefix"},
     "forget": _OF_A_QUERY | {"ids", "dry_run"},
     "link": _OF_RUN_AND_LINK | _OF_REFERENCE | {"reference", "accept"},
@@ -79,9 +82,10 @@ class Settings(BaseModel):
     reference_latitude_column: str | None = None
     reference_within_column: list[str] = []
     accept: Literal["same", "related"] = "same"
-    level: Literal["door", "building"] = "door"
-    # Names vary more than numbers do, so at building level true pairs score lower.
-    threshold: float = Field(default_factory=lambda given: 0.5 if given.get("level") == "door" else 0.4, gt=0, le=1)
+    level: Literal["door", "building", "site"] = "door"
+    threshold: float = Field(default_factory=lambda given: _THRESHOLDS.get(given.get("level"), 1), gt=0, le=1)
+    nested: bool = False
+    learn: bool = True
     merge_equal_vague: bool = False
     blocker: Literal["faiss", "simhash", "both"] = "faiss"
     neighbours: int = Field(default=10, ge=1, le=100)
@@ -114,6 +118,14 @@ class Settings(BaseModel):
     worker_seconds: float = Field(default=15, gt=0)
     queue_pairs: int = Field(default=4000, ge=1000)
     cache_pairs: int = Field(default=100_000, ge=0)
+
+    @property
+    def levels(self) -> tuple[Literal["door", "building", "site"], ...]:
+        return ("door", "building", "site") if self.nested else (self.level,)
+
+    def above(self, level: str) -> "Settings":
+        """For a nested run's buildings or sites."""
+        return self.model_copy(update={"level": level, "threshold": _THRESHOLDS[level], "merge_equal_vague": False})
 
     @property
     def update_flag(self) -> str | None:
@@ -196,6 +208,8 @@ def load_settings(config: str | Path | None = None, /, **given: Any) -> Settings
     settings = _validated(values | given, "")
     if settings.fresh and settings.previous is not None:
         raise InputError("--previous carries ids on, and --fresh starts new ones. Give only one of them.")
+    if settings.nested and settings.level != "door":
+        raise InputError(f"--nested gives all three levels, from the door up. Leave out --level {settings.level}.")
     if settings.append and settings.upsert:
         raise InputError("--append keeps a row's earlier address, and --upsert replaces it. Give only one of them.")
     if settings.fresh and settings.update_flag:

@@ -11,6 +11,8 @@ def _reach(run: dict[str, Any]) -> str:
     counts = run["granularities"]
     if run["settings"]["level"] == "building":
         return f"{counts['building']:,} entities reach a building; rooms are ignored at this level"
+    if run["settings"]["level"] == "site":
+        return f"{counts['place'] + counts['number']:,} entities reach a name or a house number; buildings are ignored"
     return f"{counts['room']:,} entities reach a room ({counts['room'] / max(run['entities'], 1):.1%})"
 
 
@@ -21,10 +23,12 @@ def _entity_lines(run: dict[str, Any]) -> dict[str, str]:
     lines = {"entities": f"{entities:,} at {level} level; the largest has {run['largest_entity']:,} rows"}
     if "granularities" in run:  # Format 1 has no such counts.
         lines["detail"] = _reach(run)
+    if "sites" in run:
+        lines["nested"] = f"{run['buildings']:,} buildings in {run['sites']:,} sites"
     lines["duplicates"] = f"{rows - entities:,} ({(rows - entities) / max(rows, 1):.1%} of rows)"
     lines["not matched"] = _listed({status: n for status, n in run["statuses"].items() if status != "ok"})
-    if run["statuses"]["vague"] and level == "door":
-        lines["not matched"] += " (a bare village, road or zone is vague at door level)"
+    if run["statuses"]["vague"] and level != "building":
+        lines["not matched"] += f" (a bare village, road or zone is vague at {level} level)"
     if run["settings"].get("name_column"):
         lines["not matched"] += "; such rows can still match by their names"
     if (ruled := run["overrides"])["read"]:

@@ -130,7 +130,7 @@ def test_a_small_update_links_the_files_that_it_does_not_touch(usual, tmp_path):
     result = dedupe(row, previous=usual.path, output=tmp_path, id_column="id", upsert=True)
     stored = [file for file in (usual.path / "_state").iterdir() if file.suffix == ".parquet"]
     assert all(file.samefile(tmp_path / "_state" / file.name) for file in stored)
-    assert result.run["stages"]["match"]["stored_rows_touched"] < 50
+    assert result.run["stages"]["match"]["rows_touched"] < 50
 
 
 def groups(entity_of_row):

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from contextlib import contextmanager
 
 import pandas as pd
 import pytest
@@ -12,7 +13,7 @@ from address_align.api import write_report
 from address_align.inputs.files import from_path
 from address_align.inputs.labels import read_labelled_pairs
 from address_align.matching.rules import RULE_NAMES
-from address_align.report import entities
+from address_align.report import entities, sites
 from address_align.report.page import page_words
 from address_align.settings import Settings
 from address_align.stages.evidence import KEPT_APART
@@ -93,6 +94,17 @@ def find(page, text):
     page.fill("#search", text)
     page.evaluate("search()")
     return page.locator("#found li")
+
+
+@contextmanager
+def serving(align_command, folder, *flags):
+    """Gives the URL. Close its pages first: typing starts a search after a pause, which would find the server gone."""
+    command = [align_command, "serve", "--port", "0", "--result", folder, *flags]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stderr.readline().split()[-1]
+        finally:
+            server.terminate()
 
 
 def test_it_shows_the_run_and_addresses_stay_text(page, result):
@@ -240,22 +252,41 @@ def test_a_cut_page_says_so_and_the_server_finds_the_rest(open_page, result, ali
     row = result.records.query("address_status == 'ok' and entity_size == 1").iloc[0]
     assert find(page, row.address).count() == 0 and "This page is cut" in page.inner_text("#found")
 
-    command = [align_command, "serve", "--port", "0", "--result", tmp_path / "out", "--allowed-host", "review.example"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            url = server.stderr.readline().split()[-1]
-            page = open_page(url)
-            # In other words than any row has, so only the server's index can find it.
-            expect(find(page, "浙江省杭州市西湖区文三路369号3-501").first).to_contain_text(HOME)
-            expect(page.locator("#found")).to_contain_text("The whole result was searched")
-            assert page.evaluate("id => findOnServer(id)", row.entity_id)["sure"][0]["id"] == row.entity_id
-            for host, status in (("review.example:80", 200), ("localhost", 200), ("other.example", 403)):
-                assert page.request.get(url, headers={"host": host}).status == status
-            asked = page.request.post(f"{url}/lookup", data={"address": HOME}, headers={"host": "other.example"})
-            assert asked.status == 403
-            page.close()  # Typing starts a search after a pause, and that one would find the server gone.
-        finally:
-            server.terminate()
+    with serving(align_command, tmp_path / "out", "--allowed-host", "review.example") as url, open_page(url) as page:
+        # In other words than any row has, so only the server's index can find it.
+        expect(find(page, "浙江省杭州市西湖区文三路369号3-501").first).to_contain_text(HOME)
+        expect(page.locator("#found")).to_contain_text("The whole result was searched")
+        assert page.evaluate("id => findOnServer(id)", row.entity_id)["sure"][0]["id"] == row.entity_id
+        for host, status in (("review.example:80", 200), ("localhost", 200), ("other.example", 403)):
+            assert page.request.get(url, headers={"host": host}).status == status
+        asked = page.request.post(f"{url}/lookup", data={"address": HOME}, headers={"host": "other.example"})
+        assert asked.status == 403
+
+
+def test_a_site_opens_to_its_buildings_and_their_doors(open_page, result, align_command, tmp_path, monkeypatch):
+    assert open_page(result).locator("#tabs [value=sites]").count() == 0
+    estate = HOME.removesuffix("3栋501室")
+    addresses = [HOME, SPELLINGS[0], f"{estate}3栋602室", f"{estate}8栋101室", HOSTILE]
+    nested = dedupe(pd.DataFrame({"address": addresses}), output=tmp_path / "out", nested=True)
+    page = open_page(nested)
+    page.click("#tabs [value=sites]")
+    page.click("text=buildings: 2")
+    page.click("text=doors: 2")
+    expect(page.locator("#sites li li li")).to_contain_text(["3栋501室", "3栋602室"])
+    page.locator("#sites li li li button").first.click()
+    expect(page.locator("#found .member")).to_have_count(2)
+    page.click("#found >> text=its site")
+    expect(page.locator("#found li")).to_contain_text([nested.records.site_id[0]])
+    assert estate in find(page, nested.records.building_id[3]).inner_text()
+
+    # The page holds no site of one row.
+    assert find(page, nested.records.site_id[4]).count() == 0
+    with serving(align_command, nested.path) as url, open_page(url) as page:
+        expect(find(page, nested.records.building_id[4])).to_contain_text([nested.records.site_id[4]])
+
+    monkeypatch.setattr(sites, "MOST_DOORS_OF_ONE", 1)
+    page = open_page(f"file://{write_report(str(nested.path))}")
+    assert "of 4 rows. The table entities has all" in find(page, nested.records.site_id[0]).inner_text()
 
 
 def test_align_report_writes_it_again(result, align, tmp_path):

@@ -14,19 +14,21 @@ from address_align.engine.progress import Progress
 from address_align.engine.tables import Table
 from address_align.errors import InputError
 from address_align.inputs.columns import ColumnCheck, as_text
+from address_align.inputs.labels import NO_RULINGS
 from address_align.inputs.rows import hashes_of_ids
 from address_align.inputs.source import Source
 from address_align.location import Location
 from address_align.parsing.schema import STATUSES
 from address_align.register.commit import changed_state, patch_table, write_tables
 from address_align.register.forgetting import find_texts
-from address_align.register.match import Change, Matched, match_change
+from address_align.register.match import NO_BATCH, Change, Matched, match_change
 from address_align.register.outcome import count_values, entity_facts
 from address_align.register.register import Register, stored_rulings
+from address_align.register.resolve import Resolved
+from address_align.register.writing import rows_with_all_ids
 from address_align.report.page import REPORT, render
-from address_align.report.tables import dataset
+from address_align.report.tables import OF_FIRST_LEVEL, dataset
 from address_align.settings import Settings
-from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.ids.changes import CHANGE_NAMES
 from address_align.stages.ids.ledger import NO_TEXT
 from address_align.stages.parse import TEXTS
@@ -73,7 +75,7 @@ class _Forgotten(NamedTuple):
 def _by_address(register: Register, source: Source, settings: Settings) -> _Forgotten:
     given = []
     for _, addresses, extras in Queries.of(source, register, settings, added=[]).batches():
-        texts = with_columns(register.parsed(addresses, extras), given=addresses)
+        texts = with_columns(register.parsed(addresses, extras)[0], given=addresses)
         given.append(texts.filter(is_given(pc.utf8_trim_whitespace(addresses)) | texts["can_match"].to_numpy()))
     asked = pa.concat_tables(given)
     texts, is_found = find_texts(register, asked.select(TEXTS.names))
@@ -106,16 +108,15 @@ def _change(register: Register, gone: pa.Table) -> Change:
     """An id that has another address too is from now on at that one."""
     others = register.fetch("rows", "id_hash", gone.filter(gone["is_latest"])["id_hash"])
     others = best_of_each(others.filter(~is_in(others["row_key"], gone["row_key"])), ["id_hash"], ["-batch"])
-    added = as_read(with_columns(others, is_latest=True), without_batch=-1).select(ROWS.names)
-    return Change(pa.concat_tables([gone, others]), added, TEXTS.empty_table())
+    added = as_read(with_columns(others, is_latest=True), without_batch=NO_BATCH).select(ROWS.names)
+    return Change(pa.concat_tables([gone, others]), added, [TEXTS.empty_table()] * len(register.levels))
 
 
-def _without_their_texts(matched: Matched, texts: Column) -> Matched:
+def _without_their_texts(resolved: Resolved, texts: Column) -> Resolved:
     """The id of an entity that is gone stays listed, so that it is never given again."""
-    ids = matched.resolved.ids.collect()
+    ids = resolved.ids.collect()
     kept_texts = pc.if_else(is_in(ids["text_hash"], texts), NO_TEXT, ids["text_hash"])
-    ids = with_columns(ids, text_hash=kept_texts).select(ids.column_names)
-    return matched._replace(resolved=matched.resolved._replace(ids=Table.of(ids)))
+    return resolved._replace(ids=Table.of(with_columns(ids, text_hash=kept_texts).select(ids.column_names)))
 
 
 class _Plan(NamedTuple):
@@ -129,24 +130,25 @@ class _Plan(NamedTuple):
 def _plan(register: Register, source: Source, are_ids: bool, settings: Settings) -> _Plan:
     forgotten = _by_id(register, source) if are_ids else _by_address(register, source, settings)
     words = register.fetch("texts", "text_hash", forgotten.texts, ["address", "place"])
-    rulings = stored_rulings(register.source.folder)
+    rulings = stored_rulings(register.source)
     rulings = rulings.filter(~is_in(rulings["a"], words["address"]) & ~is_in(rulings["b"], words["address"]))
-    overrides = Overrides.of(rulings, register.parser, register.settings.level)
     job = Job(register.model, register.settings.model_copy(update={"append": False}), Progress(is_silent=True))
     change = _change(register, forgotten.rows)
-    matched = match_change(job, register, change, overrides, also=forgotten.texts)
-    return _Plan(job, forgotten, words, change, _without_their_texts(matched, forgotten.texts))
+    matched = match_change(job, register, change, rulings, also=forgotten.texts)
+    levels = [_without_their_texts(level, forgotten.texts) for level in matched.levels]
+    return _Plan(job, forgotten, words, change, matched._replace(levels=levels))
 
 
 def _write(register: Register, plan: _Plan, scratch: Location, result: Location) -> dict[str, Any]:
     """Returns the run.json of the result as it is now."""
     job, forgotten, words, change, matched = plan
     previous = register.result
-    batches = write_records_without(previous, forgotten.records, matched.resolved.rows.collect(), result)
+    rows = rows_with_all_ids(job, matched.levels)
+    batches = write_records_without(previous, forgotten.records, rows[0].collect(), result)
     if register.settings.output_format:
         write_copy(result / "records", register.settings.output_format)
     assignments = dataset(register.source.folder, "assignments").schema if register.settings.id_column else None
-    changes, _ = write_tables(job, register, matched, assignments, result)
+    changes, _ = write_tables(job, register.source.folder, matched, rows, assignments, result)
 
     def other_changes(rows: pa.Table) -> pa.Table:
         return rows.filter(~is_in(rows["entity_id"], changes["entity_id"]))
@@ -160,11 +162,13 @@ def _write(register: Register, plan: _Plan, scratch: Location, result: Location)
     suggested = register.source.folder / SUGGESTED
     patch_table(suggested, result / SUGGESTED, {"name": words["place"]}, other_suggestions, SUGGESTIONS.empty_table())
 
-    state = changed_state(register, change, matched, (scratch / "changed").make_folder())
+    state = changed_state(register, change, matched, NO_RULINGS, (scratch / "changed").make_folder())
     keys = dict.fromkeys(("text_hash", "text_hash_a", "text_hash_b"), forgotten.texts)
-    keys |= {"id_hash": forgotten.ids, "mark": forgotten.rows["row_key"]}
+    keys |= {"id_hash": forgotten.ids, "mark": forgotten.rows["row_key"], "a": words["address"], "b": words["address"]}
     erased = (scratch / "erased").make_folder()
-    tables = {name: table if name == "ids" else table.erased(keys, erased) for name, table in state.tables.items()}
+    tables = {
+        name: table if name.endswith("ids") else table.erased(keys, erased) for name, table in state.tables.items()
+    }
     state = replace(state, tables=tables, batches=batches, last_batch=previous.state.last_batch)
 
     statuses = count_values(result, "records", register.settings.column_prefix + "address_status", (*STATUSES, DELETED))
@@ -175,14 +179,14 @@ def _write(register: Register, plan: _Plan, scratch: Location, result: Location)
         "statuses": statuses,
         **entity_facts(result),
         "boilerplate": list(register.parser.boilerplate),
-        "changes": count_values(result, "changes", "change", CHANGE_NAMES),
+        "changes": count_values(result, "changes", "change", CHANGE_NAMES, OF_FIRST_LEVEL),
         "forgotten_at": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "state": state.write(result),
     }
 
 
 def _removal(plan: _Plan, output: Location, dry_run: bool) -> Removal:
-    changes = plan.matched.resolved.changes.collect()
+    changes = plan.matched.levels[0].changes.collect()
     retired = entity_ids(changes.filter(pc.field("change") == "retired")["id"]).to_pylist()
     spellings = sorted(set(plan.words["address"].to_pylist()) - {""})
     return Removal(len(plan.forgotten.rows), spellings, sorted(retired), plan.forgotten.not_found, str(output), dry_run)

@@ -16,7 +16,7 @@ from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.rows import Given
 from address_align.location import Location
 from address_align.matching.decision import MEMORY
-from address_align.register.reading import Read, counted, parser_for, read
+from address_align.register.reading import Read, counted, parse_new, parser_for, read
 from address_align.register.searching import search_all, settle
 from address_align.register.stored import NO_LEDGER
 from address_align.register.writing import saved_beside
@@ -25,8 +25,7 @@ from address_align.stages.linking.choose import answer, choose, find_entries, li
 from address_align.stages.linking.register import given_texts, reference_texts, register, wanted_keys
 from address_align.stages.linking.rivals import best_and_rivals, describe, drop_ambiguous, same_pairs
 from address_align.stages.linking.widen import texts_of_both, widen
-from address_align.stages.parse import TEXTS, parse_texts
-from address_align.stages.read import gather_texts
+from address_align.stages.read import ID_TEXTS, gather_texts
 from address_align.stages.route import SEARCHERS
 from address_align.stages.stage import unchanged
 from address_align.store.schemas import LINK_COLUMNS, links_schema
@@ -53,7 +52,7 @@ def run_link(data: Any, reference: Any, settings: Settings, tables: Tables = NO_
 def _by_text(job: LargeJob, given: Given, table: Read) -> tuple[Table, Table]:
     """Its rows, and its distinct texts."""
     rows, _ = counted(job, given, table.rows)
-    no_ids, no_addresses = NO_LEDGER.ids, NO_LEDGER.addresses
+    no_ids, no_addresses = Shared.empty(ID_TEXTS), NO_LEDGER.addresses
     rows, _, texts = job.run(gather_texts, rows.by("text_hash"), table.typed.by("text_hash"), no_ids, no_addresses)
     return rows, texts
 
@@ -77,8 +76,7 @@ def _link(job: LargeJob, given: Given, reference: Given, result: Location) -> di
         counts |= totals.totals()
 
     with job.stage("parse", plans=1) as counts:
-        parse = partial(parse_texts, level=settings.level)
-        texts, totals = job.run(parse, all_texts, Shared.empty(TEXTS), tool=job.parser(parser))
+        (texts,), totals = parse_new(job, all_texts, parser)
         counts |= totals.totals()
 
     as_given = view(given_texts, raw_texts, known_texts)

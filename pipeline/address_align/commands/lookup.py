@@ -15,6 +15,7 @@ from address_align.location import Location
 from address_align.register.lookup import LOOKUP_COLUMNS, look_up_texts
 from address_align.register.register import Register
 from address_align.settings import Settings
+from address_align.stages.write import NESTED_COLUMNS
 from address_align.store.copies import check_size, file_kind, write_file
 from address_align.store.folder import building_file
 from address_align.store.schemas import with_added
@@ -71,9 +72,10 @@ class Queries:
                     yield rows, self.columns.addresses(rows), self.extras.read(rows)
 
 
-def added_by_lookup(names: list[str], prefix: str) -> pa.Schema:
+def added_by_lookup(register: Register, names: list[str], prefix: str) -> pa.Schema:
     """A table that was looked up before `lookup_status` was added may have a column of that name, which it keeps."""
-    return pa.schema([field for field in LOOKUP_COLUMNS if prefix + field.name not in names])
+    fields = [*LOOKUP_COLUMNS, *(NESTED_COLUMNS if register.settings.nested else [])]
+    return pa.schema([field for field in fields if prefix + field.name not in names])
 
 
 def look_up_addresses(register: Register, addresses: pa.ChunkedArray, extras: pa.Table) -> pa.Table:
@@ -83,8 +85,8 @@ def look_up_addresses(register: Register, addresses: pa.ChunkedArray, extras: pa
 
 def look_up_rows(register: Register, source: Source, settings: Settings) -> pa.RecordBatchReader:
     """The source's rows with the LOOKUP_COLUMNS. They are looked up as they are read."""
-    queries = Queries.of(source, register, settings, _FIRST_COLUMNS)
-    added = added_by_lookup(source.schema.names, settings.column_prefix)
+    queries = Queries.of(source, register, settings, _FIRST_COLUMNS + NESTED_COLUMNS.names * register.settings.nested)
+    added = added_by_lookup(register, source.schema.names, settings.column_prefix)
     schema = with_added(source.schema, added, settings.column_prefix)
     if source.rows > _LOOKED_UP_AT_ONCE:
         register.load()

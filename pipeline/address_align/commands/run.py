@@ -21,6 +21,7 @@ from address_align.register.update import update
 from address_align.report.tables import dataset
 from address_align.settings import Settings, load_settings
 from address_align.stages.clustering.overrides import Overrides
+from address_align.stages.write import NESTED_COLUMNS
 from address_align.store.records import find_batch
 from address_align.store.schemas import FIRST_RECORD_COLUMNS
 from address_align.store.sorted_files import DamagedFile
@@ -32,7 +33,8 @@ MOST_CHANGED_ROWS = 300_000  # An update holds them in one process.
 
 
 def _given(source: Source, settings: Settings) -> Given:
-    columns = AddressColumns.find(source.schema, source.rows, settings, FIRST_RECORD_COLUMNS)
+    added = FIRST_RECORD_COLUMNS + (NESTED_COLUMNS.names if settings.nested else [])
+    columns = AddressColumns.find(source.schema, source.rows, settings, added)
     extras = ExtraColumns.find(source.schema, source.rows, settings)
     check = ColumnCheck(source.schema, source.rows)
     deleted = settings.deleted_column and single_valued(check, settings.deleted_column, "--deleted-column")
@@ -60,6 +62,8 @@ def _check_update(previous: Previous, settings: Settings, model: Model) -> None:
     if previous.state.synonyms and not model.synonyms:
         raise InputError(f"{previous.folder} was made with --synonyms, {mend}")
     before = load_settings(**previous.run["settings"])
+    if before.nested and not settings.nested:
+        raise InputError(f"{previous.folder} was made with --nested, {mend}")
     for flag, value in _what_must_stay(settings).items():
         if value != _what_must_stay(before)[flag]:
             given = getattr(before, flag.removeprefix("--").replace("-", "_"))
@@ -86,12 +90,14 @@ def run_dedupe(data: Any, settings: Settings, tables: Tables = NO_TABLES) -> Loc
     """Returns the result folder."""
     given = _given(open_source(data, settings), settings)
     output = output_of(data, settings)
-    columns = given.as_settings(settings.column_prefix)
+    columns = given.as_settings(settings.column_prefix) | {"nested": settings.nested}
     model = load_model(settings, tables)
     ruled = settings.overrides if tables.overrides is None else tables.overrides
-    rulings = NO_RULINGS if ruled is None else read_rulings(open_source(ruled, Settings()), bool(given.extras.name))
-    # Contradictions are found before any work.
-    Overrides.of(rulings, model.parser, settings.level, where=settings.overrides or "")
+    rulings = NO_RULINGS
+    if ruled is not None:
+        rulings = read_rulings(open_source(ruled, Settings()), bool(given.extras.name), settings.level)
+    for level in settings.levels:  # Contradictions are found before any work.
+        Overrides.of(rulings, model.parser, level, where=settings.overrides or "")
 
     def choose(may_use_index: bool) -> Work:
         previous = Previous.find(output, settings)

@@ -1,11 +1,13 @@
 """What the steps of one run share: its engine, its devices and its checkpoints."""
 
+import copy
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -80,14 +82,30 @@ class Job:
 
     def __init__(self, model: Model, settings: Settings, progress: Progress) -> None:
         self.model = model
-        self.settings = settings
         self.progress = progress
-        self.screen = model.screen(settings.level, settings.distance_tolerance)
         self.engine: Engine = LocalEngine()
         self.partitions = 1
         self.devices = Devices()
         self._tasks = Counter[str]()  # of the current stage: how many were "run", and how many "resumed"
-        self.own_scorer = cache(partial(Scorer, model, settings.level, settings.threshold))
+        self._decide_with(settings, is_above=False)
+
+    def _decide_with(self, settings: Settings, is_above: bool) -> None:
+        self.settings = settings
+        self.is_above = is_above  # It is for the buildings or the sites of a nested run.
+        self.screen = self.model.screen(settings.level, settings.distance_tolerance)
+        self.own_scorer = cache(partial(Scorer, self.model, settings.level, settings.threshold))
+
+    def of_each_level(self) -> list[Self]:
+        """This job, and in a nested run one for each level above."""
+        jobs = [self]
+        for level in self.settings.levels[1:]:
+            jobs.append(copy.copy(self))
+            jobs[-1]._decide_with(self.settings.above(level), is_above=True)
+        return jobs
+
+    def named(self, name: str) -> str:
+        """The name of a stage or of a stored table, at this job's level."""
+        return f"{self.settings.level}_{name}" if self.is_above else name
 
     @contextmanager
     def stage(self, name: str, plans: int) -> Iterator[dict[str, float]]:
@@ -96,7 +114,7 @@ class Job:
         The number of `plans` only sets the length of the progress bar.
         """
         self._tasks.clear()
-        with self.progress.stage(name, plans) as counts:
+        with self.progress.stage(self.named(name), plans) as counts:
             yield counts
             if self._tasks["resumed"] and not self._tasks["run"]:
                 counts["resumed"] = True
@@ -160,7 +178,7 @@ class LargeJob(Job):
         self.work = work
         self.partitions = max(math.ceil(rows / settings.partition_rows), 1)
         self._steps_folder = work.new_folder("scratch")
-        self._steps_begun = 0
+        self._step_numbers = itertools.count(1)
 
     def resume_if_same(self, *facts: object) -> None:
         """From here on, finished work is kept. An interrupted run that had these same facts left its own."""
@@ -175,8 +193,7 @@ class LargeJob(Job):
         self.work.confirm_lock()  # On S3, a run that has lost its lock must stop before it writes its tables.
 
     def _checkpoint(self, step: Step) -> tuple[Callable[[int], Save], dict[int, Receipt]]:
-        self._steps_begun += 1
-        name = f"{self._steps_begun:02}-{declaration_of(step.stage).name}"
+        name = f"{next(self._step_numbers):02}-{declaration_of(step.stage).name}"
         checkpoint = Checkpoint((self._steps_folder / name).make_folder())
         return lambda _: checkpoint.save, checkpoint.finished()
 

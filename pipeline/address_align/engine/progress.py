@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-_BAR = "{desc:<12}{percentage:3.0f}%|{bar:30}| {elapsed}{postfix}"
+_BAR = "{desc:<18}{percentage:3.0f}%|{bar:30}| {elapsed}{postfix}"
 
 
 def _in_words(counts: dict[str, float]) -> str:

@@ -7,10 +7,13 @@ import pyarrow.compute as pc
 from address_align.errors import InputError
 from address_align.inputs.columns import ColumnCheck, as_text, plain_name
 from address_align.inputs.source import Source
+from address_align.parsing.schema import LEVELS, MatchLevel
 from address_align.settings import Settings
 
 MOST_RULINGS = 1_000_000
-NO_RULINGS = pa.schema([(name, pa.string()) for name in ("a", "b", "relation", "name_a", "name_b")]).empty_table()
+NO_RULINGS = pa.schema(
+    [(name, pa.string()) for name in ("a", "b", "relation", "name_a", "name_b", "level")]
+).empty_table()
 NOT_SAME = "related|different"
 _SPELLINGS = {
     "same": "same exact exact_match match duplicate 1 1.0 true yes 是 相同 完全匹配",
@@ -54,8 +57,8 @@ def read_labelled_pairs(source: Source, settings: Settings) -> pd.DataFrame:
     return pairs
 
 
-def read_rulings(source: Source, with_names: bool) -> pa.Table:
-    """Overrides, as columns a, b, relation, name_a and name_b. A run without names reads none here."""
+def read_rulings(source: Source, with_names: bool, level: MatchLevel) -> pa.Table:
+    """Overrides, with the columns of NO_RULINGS. A run without names reads none. `level` is the default one."""
     if source.rows > MOST_RULINGS:
         raise InputError(f"The overrides have {source.rows:,} rows, and the limit is {MOST_RULINGS:,}. Train on them.")
     names = set(map(plain_name, source.schema.names))
@@ -63,8 +66,12 @@ def read_rulings(source: Source, with_names: bool) -> pa.Table:
         raise InputError(f"The overrides need columns a, b and relation, and have {', '.join(source.schema.names)}.")
     pairs = _read_pairs(source, Settings())
     pairs = pairs.set_column(2, "relation", pc.replace_substring(pairs["label"], NOT_SAME, "different"))
-    for side in ("name_a", "name_b"):
-        found = ColumnCheck(source.schema, source.rows).named({side}) if with_names else []
+    for name in ("name_a", "name_b", "level"):
+        found = ColumnCheck(source.schema, source.rows).named({name}) if with_names or name == "level" else []
         column = as_text(source.read(found[:1])[0]).fill_null("") if found else [pa.repeat("", len(pairs))]
-        pairs = pairs.append_column(side, column)
-    return pairs
+        pairs = pairs.append_column(name, column)
+    levels = [plain_name(own) or level for own in pairs["level"].to_pylist()]
+    for row, own in enumerate(levels, 1):
+        if own not in LEVELS:
+            raise InputError(f"Row {row} of the overrides has the level {own!r}. Write {', '.join(LEVELS)} or nothing.")
+    return pairs.set_column(pairs.num_columns - 1, "level", [levels]).cast(NO_RULINGS.schema)

@@ -89,6 +89,7 @@ class RowReader(NamedTuple):
                 "is_latest": np.zeros(len(table), bool),
                 "row_key": unknown,
                 "former_mark": unknown,
+                "held_with": unknown,
             }
         )
 

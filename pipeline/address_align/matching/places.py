@@ -12,7 +12,7 @@ from address_align.matching.keys import name_keys, region_keys, street_keys
 from address_align.matching.model_texts import texts_down_to_building, whole_texts
 from address_align.parsing.kinds import DOORS, SITES, Kind
 from address_align.parsing.numbers import NUMERALS, counted_in_digits
-from address_align.parsing.parser import Parser
+from address_align.parsing.parser import Parsed, Parser
 from address_align.parsing.parts import site_columns
 from address_align.parsing.schema import GRANULARITIES, PARTS, MatchLevel
 from address_align.parsing.spans import Spans
@@ -65,8 +65,12 @@ def _detail(columns: dict[str, pa.Array], level: MatchLevel) -> np.ndarray:
 
 
 def parse_places(texts: Iterable[str | None], parser: Parser, level: MatchLevel) -> pa.Table:
-    """A row for each text. Addresses with one `key` differ in nothing that counts at this level."""
-    parts, written, remainders = parser(texts, level)
+    return places_at(parser(texts), level)
+
+
+def places_at(parsed: Parsed, level: MatchLevel) -> pa.Table:
+    """A row for each text of a door's parse. Addresses with one `key` differ in nothing that counts at this level."""
+    parts, written, remainders = parsed.at(level)
     shown = dict(zip(parts.column_names, parts.columns, strict=True))
     # Results show 东四十条 as it is written, but it is compared as 东40条.
     spans = written.rewritten(written.matching(written.are(*SITES), f"[{NUMERALS}]|期"), counted_in_digits)
@@ -84,8 +88,7 @@ def parse_places(texts: Iterable[str | None], parser: Parser, level: MatchLevel)
     columns["identity"] = digests(identity)
     columns["spelling"] = digests(parts["address"])
     columns["detail"] = _detail(columns, level)
-    columns["door"] = joined(*(parts[name] for name in _DOOR_PARTS), separator=NEWLINE)
-    if level == "building":
+    if level != "door":
         columns |= dict.fromkeys(_DOOR_PARTS, pa.repeat(EMPTY, len(parts)))
     del columns["all_names"]
     return pa.table(columns)

@@ -17,27 +17,29 @@ class Rule(IntEnum):
     """What decided a pair."""
 
     MODEL = 0
-    # These make a pair `same`. They apply only when nothing is left over on either side.
+    # These make a pair `same`.
     EQUAL = 1
     SAME_PARTS = 2
+    SAME_HOUSE = 3
+    LEARNT = 4  # See stages/learning.py.
     # The rows' extras were weighed with their addresses. See weighing.py.
-    NAME = 3
-    DISTANCE = 4
+    NAME = 5
+    DISTANCE = 6
     # This keeps a pair from being `same`, though a fuller address may still join the two. See text_models.py.
-    NOTHING_SHARED = 5
+    NOTHING_SHARED = 7
     # These are conflicts: the two never share an entity.
-    VAGUE = 6
-    OTHER_CITY = 7
-    OTHER_COUNTY = 8
-    OTHER_SECTION = 9
-    OTHER_NUMBER = 10
-    OTHER_PHASE = 11
-    OTHER_BUILDING = 12
-    OTHER_DOOR = 13
-    OTHER_NAME = 14
-    OTHER_PLACE = 15  # See text_models.py.
-    OTHER_THING = 16
-    OTHER_SCOPE = 17
+    VAGUE = 8
+    OTHER_CITY = 9
+    OTHER_COUNTY = 10
+    OTHER_SECTION = 11
+    OTHER_NUMBER = 12
+    OTHER_PHASE = 13
+    OTHER_BUILDING = 14
+    OTHER_DOOR = 15
+    OTHER_NAME = 16
+    OTHER_PLACE = 17  # See text_models.py.
+    OTHER_THING = 18
+    OTHER_SCOPE = 19
 
 
 RULE_NAMES = [rule.name.lower() for rule in Rule]  # as results show them
@@ -45,6 +47,8 @@ REASONS = {
     Rule.MODEL: "no rule settles the pair, so the model weighed the evidence",
     Rule.EQUAL: "they differ only in spelling, or in what this level ignores",
     Rule.SAME_PARTS: "they are equal but for a division that one leaves out",
+    Rule.SAME_HOUSE: "they have one house number on one road, and so are one site",
+    Rule.LEARNT: "one gives the name and the other the house number, and other rows show that these belong together",
     Rule.NAME: "the rows' names were weighed with their addresses and their distance",
     Rule.DISTANCE: "their distance was weighed with their addresses",
     Rule.NOTHING_SHARED: "they share neither a house number nor a name",
@@ -65,7 +69,7 @@ WEIGHED_BY = [RULE_NAMES[rule] for rule in (Rule.MODEL, Rule.NAME, Rule.DISTANCE
 
 
 def says_same(rules: np.ndarray) -> np.ndarray:
-    return (rules >= Rule.EQUAL) & (rules <= Rule.SAME_PARTS)
+    return (rules >= Rule.EQUAL) & (rules <= Rule.LEARNT)
 
 
 def forbids_same(rules: np.ndarray) -> np.ndarray:
@@ -113,7 +117,7 @@ def _other_county(pairs: Pairs) -> np.ndarray:
 
 def _may_be_two_gates(pairs: Pairs) -> np.ndarray:
     """An estate has several street addresses. A chain's name is no sign of that."""
-    is_one_place_inside = pairs.agree("door_codes") | (pairs.level == "building")
+    is_one_place_inside = pairs.agree("door_codes") | (pairs.level != "door")
     return pairs.share_a_name & ~pairs.either("is_chain") & is_one_place_inside
 
 
@@ -198,12 +202,25 @@ def _same_parts(pairs: Pairs) -> np.ndarray:
     return pairs.equal("identity") & pairs.both("cities") & county_fits & township_fits
 
 
+def _same_site_by_house(pairs: Pairs) -> np.ndarray:
+    """南宁市公园路5号银都大厦 and 南宁市公园路5号公园宿舍. A lane such as 119弄 is a house number too."""
+    if pairs.level != "site":
+        return np.zeros(len(pairs), bool)
+    same_street = pairs.same_house & pairs.agree("road_key") & pairs.equal("road_section") & pairs.equal("is_beside")
+    county_fits = pairs.agree("county_key") | (pairs.one_side("county_key") & _county_is_a_plain_district(pairs))
+    county_fits |= ~pairs.either("county_key")
+    # Each town of a county has its own 人民路1号.
+    same_town = ~pairs.either("is_rural") | pairs.equal("township_key")
+    return same_street & pairs.both("cities") & county_fits & same_town & ~pairs.differ("village_key")
+
+
 # The first that applies decides.
 _TESTS: dict[Rule, Callable[[Pairs], np.ndarray]] = {
     Rule.VAGUE: _vague,
     Rule.EQUAL: _equal,
     Rule.OTHER_CITY: _other_city,
     Rule.OTHER_COUNTY: _other_county,
+    Rule.SAME_HOUSE: _same_site_by_house,
     Rule.OTHER_SECTION: _other_section,
     Rule.OTHER_NUMBER: _other_number,
     Rule.OTHER_PHASE: _other_phase,

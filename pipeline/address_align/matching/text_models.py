@@ -26,7 +26,7 @@ def _other_street(pairs: Pairs) -> np.ndarray:
 
 def _other_part_of_site(pairs: Pairs) -> np.ndarray:
     """国贸大厦 and 国贸大厦A座."""
-    one_tenant = pairs.agree("tenant_key") & (pairs.level == "building")
+    one_tenant = pairs.agree("tenant_key") & (pairs.level != "door")
     return (~pairs.same_codes | ~pairs.equal("zones")) & ~one_tenant
 
 

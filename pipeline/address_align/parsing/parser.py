@@ -16,10 +16,11 @@ from address_align.parsing.corrections import corrected
 from address_align.parsing.gazetteer import readings
 from address_align.parsing.kinds import Kind
 from address_align.parsing.latin import read_latin
+from address_align.parsing.levels import down_to
 from address_align.parsing.names import is_placeholder
 from address_align.parsing.normalise import closed_up, fold_all, without_idle_spaces
 from address_align.parsing.numbers import with_dashes, without_door_said_again
-from address_align.parsing.parts import granularity, is_vague, part_columns, region_columns
+from address_align.parsing.parts import Columns, granularity, is_vague, part_columns, region_columns
 from address_align.parsing.reading import read_values
 from address_align.parsing.recipients import tidied, without_recipients
 from address_align.parsing.schema import EMPTY_TEXT, MAX_LENGTH, OK, PARSED, TOO_LONG, VAGUE, MatchLevel
@@ -29,7 +30,7 @@ from address_align.parsing.standard import standard_addresses
 from address_align.parsing.synonyms import NO_SYNONYMS, Synonyms
 from address_align.parsing.tagger import tag
 from address_align.parsing.words import HAN, listed
-from address_align.strings import texts_matching
+from address_align.strings import matches, texts_matching, whole
 
 BATCH_TEXTS = 10_000  # Larger batches are no faster.
 # Each rewriting comes after a pattern that quickly finds the few texts that may need it.
@@ -48,6 +49,36 @@ class Parsed(NamedTuple):
     table: pa.Table  # with the schema PARSED
     spans: Spans  # the values that its parts were made of, in the order written
     remainders: Spans  # what else it says
+
+    def cut(self, level: MatchLevel) -> "Parsed":
+        """Without the parts that are finer than this level."""
+        both = down_to(self.spans.plus(self.remainders), level)
+        spans = both.filter(~both.are(Kind.REMAINDER))
+        remainders = both.filter(both.are(Kind.REMAINDER))
+        parts = part_columns(spans, {name: whole(self.table[name]) for name in PARSED.names})
+        return _with_parts(parts, spans, remainders, level, parts["status"].to_numpy())
+
+    def at(self, level: MatchLevel) -> "Parsed":
+        """From the door's. Rules and models read a building's addresses whole, and a site's only down to the site."""
+        if level != "building":
+            return self.cut(level) if level == "site" else self
+        parts = {name: whole(self.table[name]) for name in PARSED.names}
+        parts |= _level_columns(parts, level, parts["status"].to_numpy())
+        return self._replace(table=pa.table([parts[name] for name in PARSED.names], schema=PARSED))
+
+
+def _level_columns(parts: Columns, level: MatchLevel, statuses: np.ndarray) -> Columns:
+    """`statuses` say which texts are empty or too long."""
+    statuses = np.where(is_vague(parts, level), np.maximum(statuses, VAGUE), OK).astype(np.int8)
+    return {"granularity": granularity(parts, level), "status": statuses}
+
+
+def _with_parts(parts: Columns, spans: Spans, remainders: Spans, level: MatchLevel, statuses: np.ndarray) -> Parsed:
+    parts["remainder"] = remainders.joined(remainders.are(Kind.REMAINDER))
+    standard = standard_addresses(spans.plus(remainders), parts)
+    parts["standard_address"] = pc.if_else(pa.array(matches(parts["address"], f"[{HAN}]")), standard, parts["address"])
+    parts |= _level_columns(parts, level, statuses)
+    return Parsed(pa.table([parts[name] for name in PARSED.names], schema=PARSED), spans, remainders)
 
 
 @dataclass(frozen=True)
@@ -71,12 +102,7 @@ class Parser:
 
         parts = part_columns(spans, region_columns(spans))
         parts["address"] = pa.array(addresses, pa.string())
-        parts["remainder"] = remainders.joined(remainders.are(Kind.REMAINDER))
-        standard = standard_addresses(spans.plus(remainders), parts)
-        parts["standard_address"] = pc.if_else(pa.array(is_chinese), standard, parts["address"])
-        parts["granularity"] = granularity(parts, level)
-        parts["status"] = _statuses(typed, addresses, is_vague(parts, level))
-        return Parsed(pa.table([parts[name] for name in PARSED.names], schema=PARSED), spans, remainders)
+        return _with_parts(parts, spans, remainders, "door", _unreadable(typed, addresses, spans)).at(level)
 
     def addresses(self, texts: list[str]) -> list[str]:
         """Each text as results show it, for any number of texts."""
@@ -154,9 +180,10 @@ def _read_the_others(texts: list[str], is_chinese: np.ndarray, spans: Spans) -> 
     return texts, spans.filter(~np.isin(spans.row, placeholders)) if placeholders else spans
 
 
-def _statuses(typed: list[str], addresses: list[str], vague: np.ndarray) -> np.ndarray:
-    statuses = np.where(vague, VAGUE, OK).astype(np.int8)
-    for row in np.flatnonzero(vague).tolist():
+def _unreadable(typed: list[str], addresses: list[str], spans: Spans) -> np.ndarray:
+    """The status of each text that is too long or empty, and OK for the others."""
+    statuses = np.full(len(typed), OK, np.int8)
+    for row in np.flatnonzero(~spans.rows_with(spans.are(Kind.DIVISION))).tolist():
         if len(typed[row]) > MAX_LENGTH:
             statuses[row] = TOO_LONG
         elif not _WORD.search(addresses[row]) and not _WORD.search(typed[row]):

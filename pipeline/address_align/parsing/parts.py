@@ -60,7 +60,7 @@ def part_columns(spans: Spans, regions: Columns) -> Columns:
 def granularity(parts: Columns, level: MatchLevel) -> np.ndarray:
     """The finest thing that each address names, of those that count at this level."""
     given = np.array([*(is_given(parts[name]) for name in FINEST_FIRST), np.ones(len(parts["road"]), bool)])
-    if level == "building":
+    if level != "door":
         given[: len(DOORS)] = False
     return given.argmax(0).astype(np.int8)
 
@@ -80,6 +80,7 @@ def is_vague(parts: Columns, level: MatchLevel) -> np.ndarray:
         exact |= has["room"] & (located | has["township"])
         exact |= (has["unit"] | has["floor"]) & located
     else:
-        exact |= has["road"] | has["village"] | (has["area"] & has["phase"])
-        exact |= holds_for(_INDUSTRIAL_ESTATE.search, parts["area"])
+        exact |= (has["area"] & has["phase"]) | holds_for(_INDUSTRIAL_ESTATE.search, parts["area"])
+    if level == "building":
+        exact |= has["road"] | has["village"]
     return masked | ~exact

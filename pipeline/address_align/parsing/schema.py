@@ -8,7 +8,8 @@ import pyarrow as pa
 PARSER_VERSION = 3
 MAX_LENGTH = 300
 
-MatchLevel = Literal["door", "building"]
+MatchLevel = Literal["door", "building", "site"]
+LEVELS: tuple[MatchLevel, ...] = ("door", "building", "site")
 STATUSES = ("ok", "vague", "empty", "too_long")
 OK, VAGUE, EMPTY_TEXT, TOO_LONG = range(len(STATUSES))
 

@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 
 from address_align.parsing.kinds import Kind
 from address_align.parsing.parts import Columns
+from address_align.parsing.schema import PARTS
 from address_align.parsing.spans import Spans
-from address_align.strings import EMPTY, flags, join_by_row, joined, only_where
+from address_align.strings import EMPTY, Column, flags, is_given, join_by_row, joined, matches, only_where
 
 # Spans of one rank keep the order that they were written in, since 人民路李庄村5号 is not 李庄村人民路5号.
 _RANKS = {
@@ -68,3 +69,24 @@ def standard_addresses(spans: Spans, parts: Columns) -> pa.Array:
     spans = spans.rewritten(crosses, "与{}".format)
     divisions = (names for _, names in standard_divisions(parts))
     return joined(*divisions, join_by_row(spans.text, spans.row, spans.count, EMPTY))
+
+
+def divisions_in_words(parts: pa.Table) -> Column:
+    """How a standard address starts."""
+    return joined(*(names for _, names in standard_divisions({name: parts[name] for name in parts.column_names})))
+
+
+def parts_in_words(parts: pa.Table) -> Column:
+    """A standard address from parts alone, for an entity that has them from several members."""
+    words = {name: parts[name] for name in parts.column_names}
+    words["unplaced"] = pa.repeat(EMPTY, len(parts))  # `area` has them too.
+    words["crossing"] = joined(only_where(is_given(parts["crossing"]), pa.scalar("与")), parts["crossing"])
+    for kind, suffix in _SUFFIXES.items():
+        values = parts[kind.name.lower()]
+        needs_suffix = is_given(values) & ~matches(values, _HAS_OWN_ENDING)
+        suffixes = only_where(needs_suffix, pa.scalar(suffix))
+        if kind == Kind.BUILDING:  # 119弄6号
+            suffixes = pc.if_else(needs_suffix & matches(parts["number"], "[弄巷]$"), _SUFFIXES[Kind.NUMBER], suffixes)
+        words[kind.name.lower()] = joined(values, suffixes)
+    below = joined(*(words[name] for name in PARTS[PARTS.index("area") : PARTS.index("division_code")]))
+    return joined(*(names for _, names in standard_divisions(words)), pc.replace_substring(below, " ", ""))

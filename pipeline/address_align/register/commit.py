@@ -16,40 +16,52 @@ from address_align.errors import InputError
 from address_align.inputs.parquet import reading
 from address_align.location import Location, files_in
 from address_align.matching.rules import RULE_NAMES, Rule
-from address_align.register.match import Change, Matched
+from address_align.register.match import Change, Matched, Touched
 from address_align.register.register import Register
-from address_align.register.writing import pairs_step, table_steps
+from address_align.register.resolve import Resolved
+from address_align.register.writing import ENTITY_TABLES, Output, first_steps, last_steps
 from address_align.stages.decide import between_leaders
 from address_align.stages.evidence import OVERRIDE, PLACE_IDS
+from address_align.stages.golden import ID_COLUMNS
 from address_align.stages.relational import is_in, join, look_up, with_columns
 from address_align.stages.score import between_places
 from address_align.stages.stage import conformed
 from address_align.stages.write import entity_ids
 from address_align.store.folder import part_file, write_part
 from address_align.store.state import State
-from address_align.strings import Column, flags
+from address_align.strings import Column, flags, whole
 
 _SMALL_FILE_ROWS = 10_000  # Such files are joined, so that their number does not grow from night to night.
 _FILES_AT_ONCE = 4
 
 
-def changed_state(register: Register, change: Change, matched: Matched, folder: Location) -> State:
+def changed_state(register: Register, change: Change, matched: Matched, rulings: pa.Table, folder: Location) -> State:
     """Texts, their index entries and their pairs are only added. The marks say which of them still count."""
-    touched, resolved = matched.touched, matched.resolved
-    new_texts = change.parsed["text_hash"]
-    changes = {
-        "rows": (change.removed["row_key"], change.added),
-        "marks": (touched.marks["mark"], resolved.marks.collect()),
-        "ids": (touched.ids["id"], resolved.ids.collect()),
-        "texts": (new_texts, change.parsed),
-        "addresses": (new_texts, change.parsed),
-        "index": (matched.searched["text_hash"], register.entries_of(matched.searched)),
-        "pairs": (new_texts[:0], between_places(matched.new_pairs)),
-    }
+    new_texts = change.parsed[0]["text_hash"]
+    changes = {"rows": (change.removed["row_key"], change.added), "addresses": (new_texts, change.parsed[0])}
+    for touched, resolved, parsed in zip(matched.touched, matched.levels, change.parsed, strict=True):
+        of_level = {
+            "marks": (touched.marks["mark"], resolved.marks.collect()),
+            "ids": (touched.ids["id"], resolved.ids.collect()),
+            "texts": (new_texts, parsed),
+            "index": (touched.searched["text_hash"], touched.level.entries_of(touched.searched)),
+            "pairs": (new_texts[:0], between_places(touched.new_pairs)),
+        }
+        changes |= {touched.level.job.named(name): own for name, own in of_level.items()}
+    if relearnt := matched.relearnt:
+        changes["sightings"] = (relearnt.came_or_went, relearnt.sightings)
+        changes["lessons"] = (relearnt.taught_otherwise, relearnt.lessons)
     state = register.source.state
+    if len(rulings):
+        changes["rulings"] = (state.tables["rulings"].whole()["number"], rulings)
+
     tables = {name: state.tables[name].changed(*own, folder) for name, own in changes.items() if any(map(len, own))}
-    changed_rows = state.changed_rows + max(len(change.removed), len(change.added))
-    return replace(state, tables=state.tables | tables, next_born=resolved.next_born, changed_rows=changed_rows)
+    return replace(
+        state,
+        tables=state.tables | tables,
+        next_born=max(level.next_born for level in matched.levels),
+        changed_rows=state.changed_rows + max(len(change.removed), len(change.added)),
+    )
 
 
 def _read(file: Location, columns: list[str] | None = None) -> pa.Table:
@@ -98,14 +110,16 @@ def _pair_keys(pairs: pa.Table) -> pa.Array:
 class _EarlierPairs:
     """Brings the rows of `pairs` up to date. Those between touched places are listed anew."""
 
-    def __init__(self, matched: Matched, listed_anew: pa.Table, has_rulings: bool) -> None:
-        rows = matched.resolved.rows.collect()
-        rows = join(rows.filter(rows["current_id"].is_valid()), matched.places.texts.collect(), "text_hash")
+    def __init__(self, resolved: Resolved, touched: Touched, listed_anew: pa.Table) -> None:
+        rows = resolved.rows.collect()
+        rows = join(rows.filter(rows["current_id"].is_valid()), touched.texts, "text_hash")
         sides = _side_keys(entity_ids(rows["current_id"]), rows["address"], rows["row_name"])
         self.ids_now = pa.table({"side": sides, "entity_id": entity_ids(rows["id"])})
-        self.touched = entity_ids(matched.touched.ids["id"])
+        self.touched = entity_ids(touched.ids["id"])
         self.listed_anew = _pair_keys(listed_anew)
-        self.outdated_kinds = [RULE_NAMES[Rule.EQUAL], *([OVERRIDE] if has_rulings else [])]
+        self.outdated_kinds = [RULE_NAMES[Rule.EQUAL], RULE_NAMES[Rule.LEARNT]]
+        if len(touched.overrides.pairs):
+            self.outdated_kinds.append(OVERRIDE)
 
     def __call__(self, pairs: pa.Table) -> pa.Table:
         is_touched = is_in(pairs["entity_id_a"], self.touched) | is_in(pairs["entity_id_b"], self.touched)
@@ -123,48 +137,53 @@ class _EarlierPairs:
         )
 
 
-def _with_near_misses(register: Register, matched: Matched) -> tuple[pa.Table, pa.Table]:
-    """The pairs to list, and the ids of their places. A near miss may be with a place that was not touched."""
-    leaders = matched.places.leaders.collect()
-    pairs = between_places(matched.new_pairs)
+def _with_near_misses(resolved: Resolved, touched: Touched) -> tuple[Resolved, Table]:
+    """With all the pairs to list, and the ids of their places. A near miss may be with a place that was not touched."""
+    leaders = resolved.places.leaders.collect()
+    pairs = between_places(touched.new_pairs)
     is_inside = [is_in(pairs[f"text_hash_{side}"], leaders["text_hash"]) for side in "ab"]
     pairs = pairs.filter(is_inside[0] != is_inside[1])
-    hashes = np.append(pairs["text_hash_a"].to_numpy(), pairs["text_hash_b"].to_numpy())
-    others = register.fetch("marks", "mark", hashes)
-    others = others.filter(~is_in(others["mark"], matched.touched.marks["mark"]))
+    others = touched.level.fetch(
+        "marks", "mark", np.append(pairs["text_hash_a"].to_numpy(), pairs["text_hash_b"].to_numpy())
+    )
+    others = others.filter(~is_in(others["mark"], touched.marks["mark"]))
     others = with_columns(others, place_hash=others["mark"], id=others["current_id"])  # Any hash can name its place.
     places = pa.concat_tables(table.select(["text_hash", "place_hash"]) for table in (leaders, others))
-    place_ids = pa.concat_tables(conformed(table, PLACE_IDS) for table in (matched.resolved.rows.collect(), others))
-    return pa.concat_tables([matched.scored, between_leaders(pairs, places)]), place_ids
+    place_ids = pa.concat_tables(conformed(table, PLACE_IDS) for table in (resolved.rows.collect(), others))
+    return resolved._replace(scored=resolved.scored + Table.of(between_leaders(pairs, places))), Table.of(place_ids)
 
 
 def write_tables(
-    job: Job, register: Register, matched: Matched, assignments: pa.Schema | None, result: Location
+    job: Job, source: Location, matched: Matched, rows: list[Table], assignments: pa.Schema | None, result: Location
 ) -> tuple[pa.Table, Counts]:
-    """All but the records, the changes and the suggestions. Returns the changes, and the counts of `pairs`."""
-    scored, place_ids = _with_near_misses(register, matched)
+    """Those of `source` but the records, the changes and the suggestions.
 
-    def in_memory(*_: object, **__: object) -> None:
-        return None
+    `rows` are from `rows_with_all_ids`. Returns the changes, and the counts of `pairs`.
+    """
+    first, place_ids = _with_near_misses(matched.levels[0], matched.touched[0])
+    output = Output(None, assignments, job.settings.nested)
+    done = job.run_together(first_steps(job, [first, *matched.levels[1:]], rows, place_ids, matched.lessons, output))
+    done |= job.run_together(last_steps(job, done, output))
+    touched = pa.concat_arrays(
+        [whole(entity_ids(own.ids["id"], column)) for own, column in zip(matched.touched, ID_COLUMNS, strict=False)]
+    )
 
-    steps = table_steps(matched.places, matched.resolved, Table.of(scored), Table.of(place_ids), in_memory, assignments)
-    done = job.run_together(steps)
-    pairs, pair_counts = job.run_together({"pairs": pairs_step(done, in_memory)})["pairs"]
-    changes, aliases = done["changes"]
-    touched = entity_ids(matched.touched.ids["id"])
-
-    def replace_touched(name: str, column: str, rows: pa.Table) -> None:
+    def replace_touched(name: str, column: str, parts: list[Table]) -> None:
         def untouched(stored: pa.Table) -> pa.Table:
             return stored.filter(~is_in(stored[column], touched))
 
-        patch_table(register.source.folder / name, result / name, {column: touched}, untouched, rows)
+        added = output.shaped(name, pa.concat_tables(part.collect() for part in parts))
+        patch_table(source / name, result / name, {column: touched}, untouched, added)
 
-    replace_touched("entities", "entity_id", done["entities"].collect())
-    replace_touched("aliases", "entity_id", aliases.collect())
+    names = ENTITY_TABLES[: len(matched.levels)]
+    for name in names:
+        replace_touched(name, "entity_id", [done[name], done[f"merged {name}"]])
+    changes, aliases = zip(*(done[f"changes of {name}"] for name in names), strict=True)
+    replace_touched("aliases", "entity_id", list(aliases))
     if assignments:
-        rows = done["assignments"].collect().rename_columns(assignments.names).cast(assignments)
-        replace_touched("assignments", assignments.names[1], rows)
-    earlier_pairs = _EarlierPairs(matched, pairs.collect(), has_rulings=bool(len(matched.places.overrides.pairs)))
+        replace_touched("assignments", assignments.names[1], [done["assignments"]])
+    pairs, pair_counts = done["pairs"]
+    earlier_pairs = _EarlierPairs(matched.levels[0], matched.touched[0], pairs.collect())
     sides = {"entity_id_a": touched, "entity_id_b": touched}
-    patch_table(register.source.folder / "pairs", result / "pairs", sides, earlier_pairs, pairs.collect())
-    return changes.collect(), pair_counts
+    patch_table(source / "pairs", result / "pairs", sides, earlier_pairs, pairs.collect())
+    return pa.concat_tables(own.collect() for own in changes), pair_counts

@@ -14,14 +14,14 @@ from address_align.matching.extras import has_point, name_salts, no_extras, poin
 from address_align.matching.rules import other_door
 from address_align.matching.screen import pairs_of_texts
 from address_align.parsing.schema import OK
-from address_align.register.lookup import find_entities, inner_join, kept_apart
+from address_align.register.lookup import find_entities, kept_apart
 from address_align.register.register import Register
 from address_align.stages.cluster import MEMBERS, SCORED_EDGES, cluster
 from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.components import LINKS
-from address_align.stages.decide import decide, same_only
+from address_align.stages.decide import same_only
 from address_align.stages.index import best_candidates, hits
-from address_align.stages.relational import best_of_each, distinct_rows, is_in, join, look_up, with_columns
+from address_align.stages.relational import best_of_each, distinct_rows, inner_join, is_in, join, look_up, with_columns
 from address_align.stages.stage import HASH, conformed
 from address_align.stages.terms import with_spread
 from address_align.strings import is_given
@@ -57,14 +57,14 @@ def _equal_texts(register: Register, asked: pa.Table) -> pa.Table:
 def _without_extras(register: Register, texts: pa.Table) -> pa.Table:
     """The TEXTS of their addresses alone, under the same hashes."""
     extras = with_columns(no_extras(len(texts)), scope=texts["scope"])
-    return with_columns(register.parsed(texts["address"], extras), text_hash=texts["text_hash"]).select(
+    return with_columns(register.parsed(texts["address"], extras)[0], text_hash=texts["text_hash"]).select(
         texts.column_names
     )
 
 
 def _address_candidates(register: Register, queries: pa.Table) -> pa.Table:
     """One stored text for each of the addresses that are most like a query."""
-    wanted = register.entries_of(queries)
+    wanted = register.levels[0].entries_of(queries)
     entries = register.fetch("index", "key", wanted["key"])
     address_keys = register.fetch("texts", "text_hash", entries["text_hash"], ["text_hash", "address_key"])
     entries = best_of_each(join(entries, address_keys, "text_hash"), ["key", "city", "address_key"], ["text_hash"])
@@ -79,16 +79,16 @@ def _same_addresses(register: Register, queries: pa.Table) -> pa.Table:
     candidates = _address_candidates(register, queries)
     stored = _without_extras(register, register.fetch("texts", "text_hash", candidates["text_hash"]))
     texts = pa.concat_tables([queries, stored])
-    same = same_only(
-        decide(candidates, texts, register.widespread, job.screen, job.own_scorer()), job.settings.threshold
-    )
+    same = same_only(register.levels[0].decide(candidates, texts), job.settings.threshold)
     same = with_columns(
         same, query=same["text_hash_a"], number=pc.index_in(same["text_hash_a"], queries["text_hash"]).cast(HASH)
     )
 
     sides = [same.select(["number", f"text_hash_{side}"]).rename_columns(["number", "text_hash"]) for side in "ab"]
     members = join(distinct_rows(pa.concat_tables(sides), ["number", "text_hash"]), texts, "text_hash")
-    members = with_columns(with_spread(members, register.widespread), place_hash=members["text_hash"], is_stored=False)
+    members = with_columns(
+        with_spread(members, register.levels[0].widespread), place_hash=members["text_hash"], is_stored=False
+    )
     edges = with_columns(same, place_a=same["text_hash_a"], place_b=same["text_hash_b"], addresses_fit=False)
     edges = kept_apart(edges, "place_a", "place_b")
     members = conformed(kept_apart(members, "place_hash"), MEMBERS)
@@ -151,7 +151,7 @@ def find_texts(register: Register, given: pa.Table) -> tuple[pa.Array, np.ndarra
     marks = register.fetch("marks", "mark", exact["text_hash"])
     entities = [join(exact, with_columns(marks, id=marks["current_id"]), "text_hash").select(["query", "id"])]
     for some in asked.filter(~by_address_alone).to_batches(_LOOKED_UP_AT_ONCE):
-        entities.append(find_entities(register, pa.table(some)).joined)
+        entities.append(find_entities(register, [pa.table(some)])[0].joined)
     joined = pa.concat_tables(entities)
 
     answered = np.append(found["query"].to_numpy(), joined["query"].to_numpy())

@@ -12,12 +12,12 @@ from address_align.errors import InputError
 from address_align.inputs.columns import as_text, plain_type
 from address_align.inputs.rows import Given
 from address_align.inputs.source import Source
-from address_align.location import Location
+from address_align.location import Location, files_in
 from address_align.parsing.schema import GRANULARITIES, STATUSES
 from address_align.register.reading import Night
 from address_align.report.tables import batches, dataset
 from address_align.settings import Settings
-from address_align.stages.write import RECORD_COLUMNS
+from address_align.stages.write import NESTED_COLUMNS, RECORD_COLUMNS
 from address_align.store.folder import SUGGESTED
 from address_align.store.records import as_given
 from address_align.store.schemas import added_to_records
@@ -49,16 +49,19 @@ def assignments_schema(given: Given, settings: Settings, previous: Previous | No
         is_alike = previous.state.tables or len(previous.state.batches) == 1
         kind = kind if (is_alike or _earlier_fit(previous, kind)) and _all_fit(given, kind) else pa.string()
     kind = pa.string() if pa.types.is_null(kind) or pa.types.is_floating(kind) else kind  # as in a table without rows
-    return pa.schema({given.columns.id: kind, settings.column_prefix + "entity_id": pa.string()})
+    added = ["entity_id", *(NESTED_COLUMNS.names if settings.nested else [])]
+    return pa.schema({given.columns.id: kind} | {settings.column_prefix + name: pa.string() for name in added})
 
 
 def _earlier_fit(previous: Previous, kind: pa.DataType) -> bool:
     return all(_all_fit(as_given(previous, batch), kind) for batch in range(len(previous.state.batches)))
 
 
-def count_values(result: Location, table: str, column: str, names: tuple[str, ...]) -> dict[str, int]:
+def count_values(
+    result: Location, table: str, column: str, names: tuple[str, ...], only: pc.Expression | None = None
+) -> dict[str, int]:
     found = Counter[str]()
-    for some in batches(result, table, [column]):
+    for some in batches(result, table, [column], only):
         found.update({each["values"]: each["counts"] for each in pc.value_counts(some[column]).to_pylist()})
     return {name: found[name] for name in names}
 
@@ -72,6 +75,7 @@ def entity_facts(result: Location) -> dict[str, Any]:
         "entities": sum(granularities.values()),
         "largest_entity": max((largest or 0 for _, largest in sizes), default=0),
         "granularities": granularities,
+        **{name: dataset(result, name).count_rows() for name in ("buildings", "sites") if files_in(result / name)},
         SUGGESTED: dataset(result, SUGGESTED).count_rows(),
     }
 
@@ -99,7 +103,7 @@ def run_facts(
         "statuses": {name: records[name] for name in STATUSES},
         "deleted_rows": source.rows - sum(records[name] for name in STATUSES),
         "input_fingerprint": f"{records['input_sum'] % 2**64:016x}",
-        "added_columns": added_to_records(source.schema, prefix).names,
+        "added_columns": added_to_records(source.schema, prefix, job.settings.nested).names,
         **entities,
         "warnings": warnings,
         "overrides": {"read": len(night.rulings), "in_input": pairs["overrides_in_input"]},
@@ -160,6 +164,8 @@ def _setting_warnings(job: LargeJob, previous: Previous) -> list[str]:
     level = previous.run["settings"]["level"]
     if level != job.settings.level:
         warnings.append(f"The previous result is at {level} level, and this run is not. {effect}")
+    if previous.run["settings"].get("nested") and not job.settings.nested:
+        warnings.append("The previous result is nested, and this run is not. Pass --nested for buildings and sites.")
     if previous.run["model_fingerprint"] != job.model.fingerprint:
         warnings.append(f"The previous result was made with another model. {effect}")
     return warnings

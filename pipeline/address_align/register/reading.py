@@ -4,16 +4,19 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from address_align.engine.job import Job
-from address_align.engine.tables import Table, read_by
+from address_align.engine.job import Counts, Job, LargeJob
+from address_align.engine.tables import Input, Shared, Table, read_by
 from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.rows import Given, RowReader, repeated_id
 from address_align.matching.boilerplate import SAMPLE_TEXTS, Boilerplate, find_boilerplate
 from address_align.parsing.parser import Parser
+from address_align.parsing.schema import LEVELS
+from address_align.stages.parse import TEXTS, parse_texts
 from address_align.stages.read import SAMPLE, TYPED_ROWS, rows_that_count, split_off_texts
-from address_align.stages.relational import distinct_rows
+from address_align.stages.relational import distinct_rows, with_columns
 from address_align.store.records import as_given
 from address_align.store.state import Batch, Previous
 
@@ -67,6 +70,20 @@ def counted(job: Job, given: Given, rows: Table) -> tuple[Table, list[str]]:
         raise repeated_id(given.source, given.columns.id, first["first_row"], first["row"])
     unknown = counts["unknown_deleted"]
     return rows, [f"{unknown:,} of the rows to delete were not in the result."] if unknown else []
+
+
+def parse_new(job: LargeJob, texts: Input, parser: Parser) -> tuple[list[Table], Counts]:
+    """The TEXTS of each level, with nothing to reuse."""
+    levels = job.settings.levels
+    nothing = [Shared.empty(TEXTS)] * len(LEVELS)
+    *parsed, totals = job.run(partial(parse_texts, levels=levels), texts, *nothing, tool=job.parser(parser))
+    return parsed[: len(levels)], totals
+
+
+def rulings_to_store(rulings: pa.Table, parser: Parser) -> pa.Table:
+    """`align forget` decides again with them. They are cleaned, as every stored address is."""
+    cleaned = {side: pa.array(parser.addresses(rulings[side].to_pylist()), pa.string()) for side in "ab"}
+    return with_columns(rulings, **cleaned, number=np.arange(len(rulings)))
 
 
 def _sample(samples: Table) -> list[str]:

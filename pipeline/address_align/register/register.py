@@ -3,12 +3,14 @@
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from address_align.engine.job import Job
 from address_align.engine.progress import Progress
@@ -21,17 +23,15 @@ from address_align.location import Location
 from address_align.matching.extras import hashes_of_texts
 from address_align.matching.model import Model
 from address_align.register.bulk import match_all
+from address_align.register.level import Level
 from address_align.register.reading import Night
 from address_align.register.stored import is_up_to_date
 from address_align.report.doubts import IS_RULING
 from address_align.report.tables import batches
 from address_align.settings import Settings, load_settings
-from address_align.stages.decide import decide
-from address_align.stages.extras import settle_extras
-from address_align.stages.ids.ledger import MARKS
-from address_align.stages.index import best_candidates, hits, index_entries, place_keys
-from address_align.stages.parse import parse_batch
-from address_align.stages.relational import is_in, look_up, with_columns
+from address_align.stages.learning import LESSONS
+from address_align.stages.parse import parse_levels
+from address_align.stages.relational import with_columns
 from address_align.store.folder import FORMAT_VERSION, read_run, write_run
 from address_align.store.records import as_given
 from address_align.store.sorted_files import DamagedFile
@@ -45,19 +45,17 @@ _AS_AN_APPEND = {
     "append": True, "upsert": False, "deleted_column": None, "fresh": False, "max_retired": None, "device": "cpu",
     "engine": "auto", "ray_address": None,
 }  # fmt: skip
-_READ_BY_LOOKUPS = ("ids", "marks", "texts", "index", "pairs")
 
 
-def stored_rulings(result: Location) -> pa.Table:
-    """The overrides that a result has applied."""
-    found = [NO_RULINGS]
-    for pairs in batches(result, "pairs", NO_RULINGS.column_names, IS_RULING):
-        columns = [
-            pairs[name] if name in pairs.column_names else pa.nulls(len(pairs), pa.string())
-            for name in found[0].column_names
-        ]
-        found.append(pa.table([column.fill_null("") for column in columns], schema=NO_RULINGS.schema))
-    return pa.concat_tables(found)
+def stored_rulings(result: Previous) -> pa.Table:
+    """The overrides that a result was given. An earlier format has only those that it lists in `pairs`."""
+    if "rulings" in result.state.tables:
+        with suppress(DamagedFile):
+            return result.state.tables["rulings"].whole(NO_RULINGS.column_names)
+    listed = batches(result.folder, "pairs", NO_RULINGS.column_names, IS_RULING)
+    rulings = pa.concat_tables([NO_RULINGS, *listed], promote_options="default")
+    names = {side: rulings[side].fill_null("") for side in ("name_a", "name_b")}
+    return with_columns(rulings, **names, level=result.run["settings"]["level"]).select(NO_RULINGS.column_names)
 
 
 class Register:
@@ -84,6 +82,7 @@ class Register:
         self.source = source  # the result itself, or a temporary one if that is out of date
         self.tables = dict(source.state.tables)
         self.parser = replace(self.model.parser, boilerplate=tuple(source.run.get("boilerplate", ())))
+        self.levels = [Level(self.tables, job) for job in self.job.of_each_level()]
         self._is_loaded = False
 
     def _make_again(self) -> None:
@@ -107,84 +106,33 @@ class Register:
 
     def load(self) -> None:
         """Afterwards it answers lookups at full speed, also when its folder is replaced."""
-        if not self._is_loaded:
-            needed = (*_READ_BY_LOOKUPS, "rows") if self.settings.merge_equal_vague else _READ_BY_LOOKUPS
-            self.unless_damaged(lambda: self.tables.update({name: self.tables[name].loaded() for name in needed}))
-            _ = self.widespread, self._values
-            self._is_loaded = True
-            pa.default_memory_pool().release_unused()
+        if self._is_loaded:
+            return
+        self.unless_damaged(
+            lambda: self.tables.update({name: self.tables[name].loaded() for name in self._read_by_lookups()})
+        )
+        _ = [level.widespread for level in self.levels], self.levels[0].values, self.ties
+        self._is_loaded = True
+        pa.default_memory_pool().release_unused()
+
+    def _read_by_lookups(self) -> list[str]:
+        names = [level.job.named(name) for level in self.levels for name in ("ids", "marks", "texts", "index", "pairs")]
+        return names + ["rows"] * self.settings.merge_equal_vague + ["sightings"] * self.settings.learn
 
     def fetch(self, table: str, column: str, keys: Column | np.ndarray, columns: list[str] | None = None) -> pa.Table:
         return self.tables[table].fetch(column, keys, columns)
 
     @cached_property
-    def widespread(self) -> pa.Table:
-        return self.tables["terms"].whole()
+    def ties(self) -> pa.Table:
+        """The LESSONS that tie a name to a house number."""
+        lessons = self.tables["lessons"].whole() if self.settings.learn else LESSONS.empty_table()
+        return lessons.filter(pc.field("tie_house") != 0)
 
-    @cached_property
-    def _values(self) -> pa.Table | None:
-        return self.tables["values"].whole().sort_by("value") if "values" in self.tables else None
-
-    def settled(self, texts: pa.Table) -> pa.Table:
-        """With the chains and default points that the register knows."""
-        return texts if self._values is None else settle_extras(texts, self._values)
-
-    def parsed(self, addresses: pa.ChunkedArray, extras: pa.Table) -> pa.Table:
-        """A row of TEXTS for each address."""
+    def parsed(self, addresses: pa.ChunkedArray, extras: pa.Table) -> list[pa.Table]:
+        """For each level, a row of TEXTS for each address."""
         hashes = hashes_of_texts(addresses, extras)
-        return self.settled(parse_batch(hashes, addresses.to_pylist(), self.parser, self.settings.level, extras))
-
-    def with_stored(self, texts: pa.Table, wanted: Column) -> pa.Table:
-        """These TEXTS, and those of the `wanted` ones that they lack."""
-        missing = wanted.filter(~is_in(wanted, texts["text_hash"]))
-        if not len(missing):
-            return texts
-        return pa.concat_tables([texts, self.settled(self.fetch("texts", "text_hash", missing))])
-
-    def marks_of_texts(self, texts: Column, vague_too: bool = True) -> pa.Table:
-        """A text is its own mark, unless it is vague. Then each of its rows has one."""
-        marks = self.fetch("marks", "mark", texts)
-        others = texts.filter(~is_in(texts, marks["mark"]))
-        if not vague_too or not len(others):
-            return marks
-        row_keys = self.fetch("rows", "text_hash", others, ["row_key"])["row_key"]
-        return pa.concat_tables([marks, self.fetch("marks", "mark", row_keys)])
-
-    def marks_of_places(self, texts: pa.Table) -> pa.Table:
-        """For each of these texts as a `query`, the MARKS of the stored leaders that differ from it in nothing."""
-        wanted = pa.table({"query": texts["text_hash"], "key": place_keys(texts)})
-        leaders = self.fetch("index", "key", wanted["key"], ["key", "text_hash"])
-        marks = self.marks_of_texts(leaders["text_hash"], vague_too=self.settings.merge_equal_vague)
-        found = wanted.join(leaders, "key", join_type="inner", use_threads=False)
-        return found.join(marks, "text_hash", join_type="inner", use_threads=False).select(["query", *MARKS.names])
-
-    def entries_of(self, texts: pa.Table) -> pa.Table:
-        return index_entries(texts, texts, merge_vague=self.settings.merge_equal_vague)
-
-    def candidates(self, queries: pa.Table, each_other_too: bool = False) -> pa.Table:
-        """The HITS that share most of each query's rare keys."""
-        wanted = self.entries_of(queries)
-        entries = self.fetch("index", "key", wanted["key"])
-        if each_other_too:
-            entries = pa.concat_tables([entries.filter(~is_in(entries["text_hash"], queries["text_hash"])), wanted])
-        return best_candidates(hits(wanted, entries))
-
-    def search(self, queries: pa.Table, texts: pa.Table, changed: pa.Table | None = None) -> tuple[pa.Table, pa.Table]:
-        """The SCORED pairs of the queries, and `texts` with those that were compared.
-
-        An update gives the marks that it has `changed`. Its queries then find each other too. A pair with a leader
-        that no row has is `one_way`: it can only hand on an id.
-        """
-        candidates = self.candidates(queries, each_other_too=changed is not None)
-        marks = self.fetch("marks", "mark", candidates["text_hash"], ["mark", "is_leader", "was_present"])
-        if changed is not None:
-            marks = pa.concat_tables([changed.select(marks.column_names), marks])  # `look_up` takes the first.
-        is_present = look_up(candidates["text_hash"], marks, "mark", "was_present").fill_null(False).to_numpy()
-        is_leader = look_up(candidates["text_hash"], marks, "mark", "is_leader").fill_null(False)
-        candidates = with_columns(candidates, one_way=~is_present).filter(is_leader)
-        texts = self.with_stored(texts, candidates["text_hash"])
-        candidates = candidates.filter(is_in(candidates["text_hash"], texts["text_hash"]))
-        return decide(candidates, texts, self.widespread, self.job.screen, self.job.own_scorer()), texts
+        texts = parse_levels(hashes, addresses.to_pylist(), self.parser, self.settings.levels, extras)
+        return [level.settled(own) for level, own in zip(self.levels, texts, strict=True)]
 
 
 def _with_nothing_appended(result: Previous, model: Model, settings: Settings, scratch: Location) -> Previous:
@@ -193,7 +141,7 @@ def _with_nothing_appended(result: Previous, model: Model, settings: Settings, s
     used = list(dict.fromkeys(given.columns.names + given.extras.names))
     given = given._replace(source=from_table(given.source.schema.empty_table().select(used)))
     batches = [*result.state.batches, Batch(0, None, given.as_settings(settings.column_prefix))]
-    night = Night(given, stored_rulings(result.folder), len(batches) - 1, batches)
+    night = Night(given, stored_rulings(result), len(batches) - 1, batches)
     folder = (scratch / "result").make_folder()
     work = Workspace((scratch / "work").make_folder(), confirm_lock=lambda: None)
     with start_job(work, model, settings, [], stored_rows=result.run.get("all_rows", result.run["rows"])) as job:

@@ -11,13 +11,14 @@ import pyarrow as pa
 
 from address_align.engine.job import Job
 from address_align.engine.tables import Shared, Table, view
+from address_align.parsing.parser import Parser
 from address_align.register.stored import NO_LEDGER, Ledger
 from address_align.stages.cluster import (
     edges_in_components,
+    held_links,
+    held_places,
     members_of_components,
     same_pairs,
-    stored_links,
-    stored_places,
 )
 from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.collapse import PLACES, collapse, place_rows
@@ -26,6 +27,8 @@ from address_align.stages.entities import form_entities
 from address_align.stages.ids.carry import carry_ids
 from address_align.stages.ids.changes import CHANGE_NAMES
 from address_align.stages.ids.recall import LOOKALIKES, find_lookalikes, matches_of_absent_texts, recall
+from address_align.stages.learning import halves, learnt_pairs
+from address_align.stages.relational import with_columns
 from address_align.stages.stage import unchanged
 
 
@@ -42,6 +45,8 @@ class Places(NamedTuple):
 
 
 class Resolved(NamedTuple):
+    places: Places
+    scored: Table  # with the pairs that were learnt
     rows: Table  # ROW_IDS
     ids: Table
     marks: Table
@@ -49,6 +54,13 @@ class Resolved(NamedTuple):
     refused: Table
     change_counts: dict[str, int]
     next_born: int
+
+
+def overrides_at(job: Job, rulings: pa.Table, parser: Parser) -> Overrides:
+    """Above the door, a ruling is about the addresses alone."""
+    if job.is_above:
+        rulings = with_columns(rulings, name_a="", name_b="")
+    return Overrides.of(rulings, parser, job.settings.level)
 
 
 def places_of(job: Job, rows: Table, texts: Table, overrides: Overrides, ledger: Ledger) -> Places:
@@ -64,19 +76,23 @@ def places_of(job: Job, rows: Table, texts: Table, overrides: Overrides, ledger:
     return Places(places, rows, spellings, leaders, absent_marks, texts, overrides, ledger)
 
 
-def resolve(job: Job, places: Places, scored: Table, widespread: Shared, id_texts: Table) -> Resolved:
-    """`id_texts` is by text."""
+def resolve(
+    job: Job, places: Places, scored: Table, widespread: Shared, id_texts: Table, lessons: Table | None
+) -> Resolved:
+    """`id_texts` and `lessons` are by text."""
     ledger = places.ledger
     threshold = job.settings.threshold
     is_append = job.settings.append and ledger is not NO_LEDGER
     with job.stage("cluster", plans=1) as counts:
+        if lessons:
+            scored += job.run(learnt_pairs, view(halves, places.leaders, places.texts, lessons).by("tied_door"))
         # These links between duplicates are the largest thing that the driver holds.
         links = [view(partial(same_pairs, threshold=threshold), scored).collect(), places.overrides.links()]
         kept: Table | Shared = Shared.empty(LINKS)
         lookalikes: Table | Shared = Shared.empty(LOOKALIKES)
-        if is_append:
-            kept = stored = job.run(stored_links, view(stored_places, places.rows).by("current_id"))
-            links.append(stored.collect())
+        if is_append or job.is_above:
+            kept = held = job.run(held_links, view(partial(held_places, is_append=is_append), places.rows).by("group"))
+            links.append(held.collect())
         if ledger is not NO_LEDGER:
             matches = view(partial(matches_of_absent_texts, threshold=threshold), scored)
             lookalikes = job.run(find_lookalikes, matches.by("text_hash"), places.leaders, id_texts)
@@ -109,4 +125,6 @@ def resolve(job: Job, places: Places, scored: Table, widespread: Shared, id_text
         )
         counts["entities"] = totals["entities"]
     change_counts = {name: totals[name] for name in CHANGE_NAMES}
-    return Resolved(rows, ids, marks, changes, refused, change_counts, ledger.next_born + (totals["ids_made"] > 0))
+    return Resolved(
+        places, scored, rows, ids, marks, changes, refused, change_counts, ledger.next_born + (totals["ids_made"] > 0)
+    )

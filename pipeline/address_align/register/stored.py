@@ -20,8 +20,6 @@ from address_align.store.sorted_files import DamagedFile
 from address_align.store.state import Previous, damaged_ledger
 from address_align.store.tables import TABLES
 
-_LEDGER_TABLES = ("ids", "marks", "addresses")
-
 
 class Ledger(NamedTuple):
     """What a run needs to carry ids on."""
@@ -38,18 +36,17 @@ NO_LEDGER = Ledger(Shared.empty(IDS), Shared.empty(MARKS), Shared.empty(ADDRESSE
 
 def keys_of_work(model: Model, parser: Parser, settings: Settings) -> dict[str, str]:
     """Stored parses and scores are used again while their keys stay the same."""
+    code = matching_fingerprint()
     return {
-        "texts": fingerprint(
-            matching_fingerprint(), parser.tagger, parser.boilerplate, parser.synonyms, settings.level
-        ),
-        "scores": fingerprint(matching_fingerprint(), model.fingerprint, settings.level),
+        "texts": fingerprint(code, parser.tagger, parser.boilerplate, parser.synonyms, settings.levels),
+        "scores": fingerprint(code, model.fingerprint, settings.level),
         "register": register_key(model, settings),
     }
 
 
 def register_key(model: Model, settings: Settings) -> str:
-    decision = (settings.level, settings.threshold, settings.merge_equal_vague, settings.distance_tolerance)
-    return fingerprint(matching_fingerprint(), model.fingerprint, model.tagger, model.synonyms, decision)
+    decision = settings.model_dump(include={"threshold", "merge_equal_vague", "distance_tolerance", "learn"})
+    return fingerprint(matching_fingerprint(), model.fingerprint, model.synonyms, settings.levels, decision)
 
 
 def is_up_to_date(previous: Previous, model: Model, settings: Settings) -> bool:
@@ -79,19 +76,20 @@ def in_partitions(job: Job, previous: Previous, name: str) -> Table:
 
 def reusable(job: Job, previous: Previous | None, name: str, keys: dict[str, str]) -> Table | Shared:
     """Earlier work, if the same code, settings and model made it. Otherwise no rows."""
-    if previous and previous.state.keys.get(name) == keys[name]:
-        return in_partitions(job, previous, name)
+    if previous and previous.state.keys.get(name) == keys[name] and job.named(name) in previous.state.tables:
+        return in_partitions(job, previous, job.named(name))
     return Shared.empty(TABLES[name].schema)
 
 
 def ledger_of(job: Job, previous: Previous | None) -> Ledger:
-    if previous is None:
+    names = (job.named("ids"), job.named("marks"), "addresses")
+    if previous is None or (job.is_above and names[0] not in previous.state.tables):
         return NO_LEDGER
     if not previous.state.tables:
         return _upgraded_ledger(job, previous)
-    for file in previous.damaged_files(*_LEDGER_TABLES):
+    for file in previous.damaged_files(*names):
         raise damaged_ledger(file)
-    ids, marks, addresses = (in_partitions(job, previous, name) for name in _LEDGER_TABLES)
+    ids, marks, addresses = (in_partitions(job, previous, name) for name in names)
     return Ledger(ids, marks, addresses, ids, previous.state.next_born)
 
 

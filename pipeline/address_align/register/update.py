@@ -1,7 +1,6 @@
 """An append or an upsert of a few rows: match them with the register, and commit the change."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -9,16 +8,14 @@ import pyarrow.compute as pc
 
 from address_align.engine.job import Counts, Job, LargeJob
 from address_align.engine.progress import Progress
-from address_align.engine.tables import Shared, Table
+from address_align.engine.tables import Table
 from address_align.location import Location, link_folder
 from address_align.register.commit import changed_state, write_tables
 from address_align.register.match import Change, match_change
 from address_align.register.outcome import assignments_schema, check_night, run_facts
-from address_align.register.reading import Night, counted, parser_for, read
+from address_align.register.reading import Night, counted, parse_new, parser_for, read, rulings_to_store
 from address_align.register.register import Register
-from address_align.register.writing import records_step
-from address_align.stages.clustering.overrides import Overrides
-from address_align.stages.parse import TEXTS, parse_texts
+from address_align.register.writing import records_step, rows_with_all_ids
 from address_align.stages.read import EARLIER, as_read, row_keys
 from address_align.stages.relational import with_columns
 from address_align.store.folder import STATE, SUGGESTED, write_part
@@ -53,27 +50,27 @@ def update(job: LargeJob, night: Night, previous: Previous, result: Location) ->
     parser, boilerplate_warnings = parser_for(job, new.sample)
     parser = replace(parser, boilerplate=tuple(dict.fromkeys([*register.parser.boilerplate, *parser.boilerplate])))
     with job.stage("parse", plans=1) as counts:
-        parse = partial(parse_texts, level=settings.level)
-        parsed, totals = job.run(parse, new.typed.by("text_hash"), Shared.empty(TEXTS), tool=job.parser(parser))
+        parsed, totals = parse_new(job, new.typed.by("text_hash"), parser)
         counts |= totals.totals()
 
     with job.stage("match", plans=1) as counts:
-        change = Change(removed, added, parsed.collect())
-        overrides = Overrides.of(night.rulings, parser, settings.level)
-        matched = match_change(in_memory, register, change, overrides, also=added["text_hash"][:0])
-        counts |= {"new_places": len(matched.searched), "pairs": len(matched.new_pairs)}
-        counts["stored_rows_touched"] = len(matched.touched.rows)
-    resolved = matched.resolved
-    warnings += new.warnings + boilerplate_warnings + check_night(job, previous, resolved.change_counts)
+        change = Change(removed, added, [texts.collect() for texts in parsed])
+        matched = match_change(in_memory, register, change, night.rulings, also=added["text_hash"][:0])
+        counts |= {"new_places": len(matched.touched[0].searched), "pairs": len(matched.touched[0].new_pairs)}
+        counts["rows_touched"] = len(matched.levels[0].rows.collect())
+    change_counts = matched.levels[0].change_counts
+    warnings += new.warnings + boilerplate_warnings + check_night(job, previous, change_counts)
 
     with job.stage("write", plans=1) as counts:
-        records = in_memory.run_together({"records": records_step(job, source, new.rows, resolved, result)})["records"]
+        rows = rows_with_all_ids(in_memory, matched.levels)
+        records = in_memory.run_together({"records": records_step(job, source, new.rows, rows[0], result)})["records"]
         keep_earlier_records(previous, night.batch, result)
         assignments = assignments_schema(night.given, settings, previous)
-        changes, pair_counts = write_tables(in_memory, register, matched, assignments, result)
+        changes, pair_counts = write_tables(in_memory, previous.folder, matched, rows, assignments, result)
         write_part((result / "changes").make_folder(), 0, [changes], changes.schema)
         link_folder(previous.folder / SUGGESTED, result / SUGGESTED)
-        state = changed_state(register, change, matched, (result / STATE).make_folder())
+        rulings = rulings_to_store(night.rulings, parser)
+        state = changed_state(register, change, matched, rulings, (result / STATE).make_folder())
         state = replace(state, batches=night.batches, last_batch=night.batch)
         if parser.boilerplate != register.parser.boilerplate:  # No one parser has made all the stored parses.
             state = replace(state, keys={name: key for name, key in state.keys.items() if name != "texts"})
@@ -82,6 +79,6 @@ def update(job: LargeJob, night: Night, previous: Previous, result: Location) ->
     facts = run_facts(job, night, previous, result, Counts(records), pair_counts, warnings)
     return facts | {
         "boilerplate": list(parser.boilerplate),
-        "changes": resolved.change_counts,
+        "changes": change_counts,
         "state": state.write(result),
     }

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from address_align.errors import InputError
 from address_align.location import Location
-from address_align.report.tables import Row, batches, first_rows, is_among
+from address_align.report.tables import OF_FIRST_LEVEL, Row, batches, first_rows, is_among
 from address_align.stages.relational import join
 from address_align.stages.write import entity_ids, id_numbers
 from address_align.store.folder import FORMAT_VERSION
@@ -36,7 +36,9 @@ def change_facts(folder: Location, run: dict[str, Any]) -> list[Row]:
     changes = [
         change
         for kind in _KINDS
-        for change in first_rows(batches(folder, "changes", only=pc.field("change") == kind), _MOST_OF_A_KIND)
+        for change in first_rows(
+            batches(folder, "changes", only=(pc.field("change") == kind) & OF_FIRST_LEVEL), _MOST_OF_A_KIND
+        )
     ]
     ids = {change[side] for change in changes for side in ("entity_id", "other_entity_id")} - {None}
     addresses = canonical_addresses(folder, ids)

@@ -14,7 +14,7 @@ from address_align.report.tables import Least, Row, batches, first_rows, is_amon
 MOST_LINES = 40_000  # Each entity is a line, and so is each pair that ties it.
 MOST_PAIRS_OF_ONE = 5_000
 _LISTED_FIRST = 100  # of the largest, and of the weakest
-_COLUMNS = ["entity_id", "size", "canonical_address", "canonical_name", "weakest_score"]
+_COLUMNS = ["entity_id", "size", "canonical_address", "canonical_name", "weakest_score", "site_id"]
 _TIES = (pc.field("entity_id_a") == pc.field("entity_id_b")) & (pc.field("relation") == "same")
 
 
@@ -71,6 +71,7 @@ def describe_entities(folder: Location, ids: list[str]) -> list[dict[str, Any]]:
             "id": own,
             "size": entities[own]["size"],
             "weakest": entities[own]["weakest_score"],
+            "site": entities[own].get("site_id"),
             "members": _members(entities[own], pairs[own]),
             "cut": own in cut,
         }

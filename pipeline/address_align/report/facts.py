@@ -15,6 +15,7 @@ from address_align.parsing.normalise import fold
 from address_align.report.changes import canonical_addresses, change_facts
 from address_align.report.doubts import IS_RULING, doubt
 from address_align.report.entities import entity_facts
+from address_align.report.sites import largest_sites
 from address_align.report.tables import Least, Row, batches, dataset, first_rows
 from address_align.stages.evidence import KEPT_APART
 from address_align.store.folder import SUGGESTED
@@ -107,6 +108,7 @@ def gather(folder: Location, run: dict[str, Any]) -> dict[str, Any]:
         "run": {name: value for name, value in run.items() if name not in ("state", "format", "format_version")},
         "sizes": _sizes(folder, run["entities"]),
         **entity_facts(folder),
+        "sites": largest_sites(folder) if settings.get("nested") else [],
         **_pair_facts(folder, settings["threshold"]),
         "vague": _vague(folder, settings, vague_read),
         "vague_read": vague_read,

@@ -11,6 +11,7 @@ import pyarrow.dataset as ds
 from address_align.location import Location
 
 Row = dict[str, Any]
+OF_FIRST_LEVEL = pc.starts_with(pc.field("entity_id"), "E")  # `changes` also lists the buildings and sites.
 # Reading ahead, or in threads, would make the memory grow with the table.
 _ONE_AT_A_TIME: dict[str, Any] = {
     "batch_size": 50_000,

@@ -15,21 +15,18 @@ from address_align.stages.read import EARLIER, ROWS
 from address_align.stages.relational import Groups, best_of_each, join, look_up, with_columns
 from address_align.stages.stage import COUNTS, HASH, counts, extended, part_of, stage
 
+_OF_ROW = ["chunk", "batch", "row", "row_key", "row_id", "rows", "text_hash", "held_with"]
+MATCHED_ROWS = part_of(ROWS, [*_OF_ROW, "former_mark", "is_latest"])
 # What a row takes with it, from here until it is written.
 PLACE_ROWS = extended(
-    pa.unify_schemas(
-        [
-            part_of(ROWS, ["chunk", "batch", "row", "row_key", "row_id", "rows", "text_hash"]),
-            part_of(TEXTS, ["status", "granularity"]),
-            HISTORY,
-        ]
-    ),
+    pa.unify_schemas([part_of(ROWS, _OF_ROW), part_of(TEXTS, ["status", "granularity", "names_a_site"]), HISTORY]),
     mark=HASH,
+    changed_mark=HASH,  # its former mark, if that was another
     place_hash=HASH,
 )
 _TO_CHOOSE_BY = part_of(TEXTS, ["address", "row_name", "spelling", "detail", "length", "can_match"])
 PLACED_ROWS = extended(pa.unify_schemas([PLACE_ROWS, _TO_CHOOSE_BY]), former_mark=HASH, may_merge=pa.bool_())
-TEXT_FACTS = ["text_hash", "key", "status", "granularity", *_TO_CHOOSE_BY.names]
+TEXT_FACTS = ["text_hash", "key", "status", "granularity", "names_a_site", *_TO_CHOOSE_BY.names]
 PLACES = pa.schema(
     {
         "place_hash": HASH,
@@ -52,7 +49,7 @@ SPELLINGS = pa.schema(
 )
 
 
-@stage(reads=[ROWS, TEXT_FACTS], writes=[PLACED_ROWS])
+@stage(reads=[MATCHED_ROWS, TEXT_FACTS], writes=[PLACED_ROWS])
 def place_rows(rows: pa.Table, texts: pa.Table, *, overrides: Overrides, merge_vague: bool) -> pa.Table:
     """By text. Each row with its mark and its place. A row that may not merge is a place by itself."""
     rows = join(rows, texts, "text_hash")
@@ -64,6 +61,7 @@ def place_rows(rows: pa.Table, texts: pa.Table, *, overrides: Overrides, merge_v
         rows,
         mark=marks,
         former_mark=pc.coalesce(rows["former_mark"], pa.array(marks)),
+        changed_mark=pc.if_else(pc.equal(rows["former_mark"], marks), None, rows["former_mark"]),
         place_hash=np.where(may_merge, keys, marks),
         may_merge=may_merge,
         row_id=pc.if_else(rows["is_latest"], rows["row_id"], None),  # It is for the table `assignments`.

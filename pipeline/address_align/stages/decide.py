@@ -15,7 +15,7 @@ from address_align.stages.blocking.candidates import Search
 from address_align.stages.blocking.pairs import screened_pairs
 from address_align.stages.index import MOST_CANDIDATES
 from address_align.stages.parse import ALL_COMPARED
-from address_align.stages.relational import distinct_rows, with_columns
+from address_align.stages.relational import best_of_each, distinct_rows, with_columns
 from address_align.stages.score import SCORED, distinct_pairs
 from address_align.stages.stage import conformed
 from address_align.stages.terms import with_spread
@@ -78,4 +78,4 @@ def between_leaders(scored: pa.Table, leaders: pa.Table) -> pa.Table:
     pairs = with_columns(scored, place_a=place_a, place_b=place_b).filter(
         pc.and_(place_a.is_valid(), place_b.is_valid())
     )
-    return distinct_pairs(conformed(pairs, SCORED))
+    return best_of_each(conformed(pairs, SCORED), ["text_hash_a", "text_hash_b", "one_way"], ["-score"])

@@ -13,13 +13,14 @@ from address_align.stages.cluster import REFUSED
 from address_align.stages.clustering.merging import Outcome
 from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.collapse import SPELLINGS
-from address_align.stages.relational import distinct_rows, join, look_up, with_columns
+from address_align.stages.relational import distinct_rows, is_in, join, look_up, with_columns
 from address_align.stages.score import SCORED
 from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended, part_of, stage
 from address_align.stages.write import entity_ids, or_null
 
 NEAR_MISS = 0.1  # The model's pairs below this score are left out.
 OVERRIDE = "override"
+LEARNT_IN_WORDS = "learnt from other rows: the name and the house number belong together"
 KEPT_APART = {
     "override": "a person ruled them different",
     "conflict": "joining their entities would put together addresses that a rule or the model calls different",
@@ -69,6 +70,9 @@ def _pair_keys(pairs: pa.Table) -> pa.Array:
 
 
 def _scored_pairs(scored: pa.Table, refused: pa.Table) -> pa.Table:
+    is_learnt = scored["rule"].to_numpy() == Rule.LEARNT
+    if is_learnt.any():  # The model may have seen these pairs too.
+        scored = scored.filter(is_learnt | ~is_in(_pair_keys(scored), _pair_keys(scored.filter(is_learnt))))
     outcomes = look_up(_pair_keys(scored), with_columns(refused, pair=_pair_keys(refused)), "pair", "outcome")
     evidence = map(in_words_for_table, scored["parts"].to_pylist(), scored["name_spread"].to_pylist())
     metres = scored["metres"].to_numpy().astype(np.float64).round()
@@ -82,7 +86,9 @@ def _scored_pairs(scored: pa.Table, refused: pa.Table) -> pa.Table:
         relation=pa.array(RELATIONS).take(scored["relation"]),
         decided_by=pa.array(RULE_NAMES).take(scored["rule"]),
         kept_apart=pa.array([outcome.name.lower() for outcome in Outcome]).take(outcomes),
-        evidence=pa.array(evidence, pa.string()),
+        evidence=pc.if_else(
+            pc.equal(scored["rule"], Rule.LEARNT.value), LEARNT_IN_WORDS, pa.array(evidence, pa.string())
+        ),
     )
 
 

@@ -1,7 +1,7 @@
 """From texts as typed to their parts, and to the keys that later stages compare."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -9,15 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from address_align.matching.extras import COMPARED_EXTRAS, EXTRAS, NAME_KEYS, name_salts, no_extras, with_extras
-from address_align.matching.places import COMPARED, TEXT_KEYS, parse_places
+from address_align.matching.places import COMPARED, TEXT_KEYS, places_at
 from address_align.matching.term_counts import SPREAD, TERMS, term_columns
-from address_align.parsing.parser import BATCH_TEXTS, Parser
-from address_align.parsing.schema import OK, PARSED, MatchLevel
+from address_align.parsing.parser import BATCH_TEXTS, Parsed, Parser
+from address_align.parsing.schema import LEVELS, OK, PARSED, MatchLevel
+from address_align.parsing.synonyms import Synonyms
 from address_align.stages.blocking.shards import shard_keys
 from address_align.stages.read import ID_TEXTS, RAW_TEXTS, ROWS, gather_texts
 from address_align.stages.relational import distinct_rows, is_in, with_columns
 from address_align.stages.stage import COUNTS, HASH, conformed, counts, declaration_of, extended, part_of, stage
-from address_align.strings import is_given, short_hashes
+from address_align.strings import NEWLINE, is_given, joined, short_hashes
 
 _FLAGS = (
     "is_district", "is_outlying", "is_rural", "is_village", "is_chain", "is_beside", "named_after_number", "has_door",
@@ -39,6 +40,8 @@ TEXTS = pa.schema(
         "spelling": HASH,  # of `address` and the extras
         "detail": pa.int8(),  # higher for an address that stands better for its entity
         "length": pa.int16(),
+        "is_cut": pa.bool_(),  # It says more than its level shows. Its parts and `standard_address` stop at the level.
+        "names_a_site": pa.bool_(),  # in a nested run
         # For counting terms.
         "name_terms": pa.list_(pa.int32()),
         "street_hash": pa.int32(),
@@ -60,12 +63,9 @@ def _count_words(column: pa.ChunkedArray) -> np.ndarray:
     return pc.count_substring(column, " ").to_numpy() + is_given(column)
 
 
-def parse_batch(
-    hashes: np.ndarray, texts: list[str], parser: Parser, level: MatchLevel, extras: pa.Table | None = None
-) -> pa.Table:
-    """A row of TEXTS for each text."""
-    extras = no_extras(len(texts)) if extras is None else extras
-    places = with_extras(parse_places(texts, parser, level), extras, parser.synonyms)
+def _texts_at(hashes: np.ndarray, door: Parsed, level: MatchLevel, extras: pa.Table, synonyms: Synonyms) -> pa.Table:
+    places = with_extras(places_at(door, level), extras, synonyms)
+    shown = door.cut(level).table if level == "building" else places
     salts = name_salts(places["row_name"]) + places["scope"].to_numpy()
     places = with_columns(
         places,
@@ -75,12 +75,38 @@ def parse_batch(
         spelling=places["spelling"].to_numpy() + salts,
         can_match=places["status"].to_numpy() == OK,
         length=pc.utf8_length(places["address"]),
+        is_cut=pc.not_equal(shown["standard_address"], door.table["standard_address"]),
+        standard_address=shown["standard_address"],
+        tenant=shown["tenant"],
+        names_a_site=False,
         sites=sum(_count_words(places[name]) for name in ("place", "tenant", "building")),
-        door_code=short_hashes(places["door"]),
+        door_code=short_hashes(joined(*(door.table[name] for name in ("unit", "floor", "room")), separator=NEWLINE)),
         **shard_keys(places, level),
         **term_columns(places),
     )
     return conformed(places, TEXTS)
+
+
+def parse_levels(
+    hashes: np.ndarray, texts: list[str], parser: Parser, levels: Sequence[MatchLevel], extras: pa.Table
+) -> list[pa.Table]:
+    """For each level, a row of TEXTS for each text. A shop's name and point say nothing of its building."""
+    door = parser(texts)
+    only_scopes = with_columns(no_extras(len(texts)), scope=extras["scope"])
+    first, *above = (
+        _texts_at(hashes, door, level, only_scopes if number else extras, parser.synonyms)
+        for number, level in enumerate(levels)
+    )
+    if not above:
+        return [first]
+    names_a_site = np.all([table["can_match"].to_numpy() for table in above], axis=0)
+    above = [with_columns(table, can_match=names_a_site) for table in above]
+    return [conformed(with_columns(table, names_a_site=names_a_site), TEXTS) for table in (first, *above)]
+
+
+def parse_batch(hashes: np.ndarray, texts: list[str], parser: Parser, level: MatchLevel) -> pa.Table:
+    """For addresses without extras."""
+    return parse_levels(hashes, texts, parser, [level], no_extras(len(texts)))[0]
 
 
 @contextmanager
@@ -95,30 +121,37 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@stage(reads=[RAW_TEXTS, TEXTS], writes=[TEXTS, COUNTS])
-def parse_texts(wanted: pa.Table, earlier: pa.Table, *, parser: Parser, level: MatchLevel) -> tuple[pa.Table, ...]:
+_TEXTS_OF_LEVELS = [TEXTS] * len(LEVELS)  # A run that is not nested leaves all but the first empty.
+
+
+@stage(reads=[RAW_TEXTS, *_TEXTS_OF_LEVELS], writes=[*_TEXTS_OF_LEVELS, COUNTS])
+def parse_texts(
+    wanted: pa.Table, *earlier: pa.Table, parser: Parser, levels: Sequence[MatchLevel]
+) -> tuple[pa.Table, ...]:
     """By text. A text that an earlier run parsed in the same way is not parsed again."""
-    reused = earlier.filter(is_in(earlier["text_hash"], wanted["text_hash"]))
-    new = wanted.filter(~is_in(wanted["text_hash"], reused["text_hash"]))
-    new = distinct_rows(new, ["text_hash"]).sort_by("raw_text")  # Neighbours share entries of the parser's caches.
-    parsed = [reused]
+    wanted = distinct_rows(wanted, ["text_hash"])
+    is_known = np.all([is_in(wanted["text_hash"], own["text_hash"]) for own in earlier[: len(levels)]], axis=0)
+    parsed = [[own.filter(is_in(own["text_hash"], wanted["text_hash"].filter(is_known)))] for own in earlier]
+    new = wanted.filter(~is_known).sort_by("raw_text")  # Neighbours share entries of the parser's caches.
     with collector_paused():
         for batch in new.to_batches(BATCH_TEXTS):
             extras = pa.table(batch.select(EXTRAS.names))
-            hashes = batch["text_hash"].to_numpy()
-            parsed.append(parse_batch(hashes, batch["raw_text"].to_pylist(), parser, level, extras))
-    return pa.concat_tables(parsed), counts(texts_parsed=len(new))
+            tables = parse_levels(batch["text_hash"].to_numpy(), batch["raw_text"].to_pylist(), parser, levels, extras)
+            for own, table in zip(parsed, tables, strict=False):
+                own.append(table)
+    return *map(pa.concat_tables, parsed), counts(texts_parsed=len(new))
 
 
-@stage(reads=[*declaration_of(gather_texts).reads, TEXTS], writes=[ROWS, ID_TEXTS, TEXTS, COUNTS])
-def gather_and_parse(*tables: pa.Table, parser: Parser, level: MatchLevel) -> tuple[pa.Table, ...]:
+@stage(
+    reads=[*declaration_of(gather_texts).reads, *_TEXTS_OF_LEVELS], writes=[ROWS, ID_TEXTS, *_TEXTS_OF_LEVELS, COUNTS]
+)
+def gather_and_parse(*tables: pa.Table, parser: Parser, levels: Sequence[MatchLevel]) -> tuple[pa.Table, ...]:
     """By text. The two stages in one step, so that the texts are not saved in between."""
-    *to_gather, earlier = tables
-    rows, id_texts, wanted = gather_texts(*to_gather)
-    texts, parsed = parse_texts(wanted, earlier, parser=parser, level=level)
+    rows, id_texts, wanted = gather_texts(*tables[: -len(LEVELS)])
+    *texts, parsed = parse_texts(wanted, *tables[-len(LEVELS) :], parser=parser, levels=levels)
     return (
         rows,
         id_texts,
-        texts,
+        *texts,
         pa.concat_tables([parsed, counts(absent_texts=id_texts["is_absent"].to_numpy().sum())]),
     )

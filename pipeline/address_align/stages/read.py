@@ -36,6 +36,7 @@ ROWS = extended(
     chunk=pa.int32(),
     rows=pa.int64(),  # how many rows it stands for: 1, except in a lookup
     former_mark=HASH,  # the mark that the previous run gave it, where that is known before its text is parsed
+    held_with=HASH,  # Above the first level of a nested run, rows that have one value here stay together.
 )
 # The two hashes are as the previous run would have made them. It may have had no names or points.
 READ_ROWS = extended(ROWS, is_deleted=pa.bool_(), former_text_hash=HASH, former_copy_hash=HASH)
@@ -43,7 +44,8 @@ RAW_TEXTS = pa.schema([("text_hash", HASH), ("raw_text", pa.large_string()), *EX
 TYPED_ROWS = extended(pa.unify_schemas([READ_ROWS, RAW_TEXTS]), point_fault=pa.int8())
 SAMPLE = pa.schema({"text_hash": HASH, "raw_text": pa.large_string()})
 REPEATS = pa.schema({"first_row": pa.int64(), "row": pa.int64()})
-ID_TEXTS = pa.schema({"text_hash": HASH, "id": HASH, "is_absent": pa.bool_()})  # each id's last canonical address
+# Each id's last canonical address.
+ID_TEXTS = pa.schema({"text_hash": HASH, "id": HASH, "level": pa.string(), "is_absent": pa.bool_()})
 
 _LATEST_STORED = 2**30  # later than any batch
 
@@ -68,7 +70,8 @@ def as_read(stored: pa.Table, *, without_batch: int) -> pa.Table:
     """Stored rows, to go beside the input's. An input that comes again takes the place of its own batch."""
     rows = stored.filter(pc.field("batch") != without_batch)
     unchanged = {"former_text_hash": rows["text_hash"], "former_copy_hash": rows["copy_hash"]}
-    return with_columns(rows, chunk=EARLIER, rows=1, former_mark=pa.scalar(None, HASH), is_deleted=False, **unchanged)
+    unknown = dict.fromkeys(("former_mark", "held_with"), pa.scalar(None, HASH))
+    return with_columns(rows, chunk=EARLIER, rows=1, is_deleted=False, **unknown, **unchanged)
 
 
 def _first_repeat(rows: pa.Table) -> pa.Table:
@@ -117,7 +120,7 @@ def row_keys(rows: pa.Table, copy_hash: str = "copy_hash") -> Column:
     return pa.array(mix(copies, earlier_copies))
 
 
-@stage(reads=[ROWS, RAW_TEXTS, ["text_hash", "id"], ADDRESSES], writes=[ROWS, ID_TEXTS, RAW_TEXTS])
+@stage(reads=[ROWS, RAW_TEXTS, ["text_hash", "id", "level"], ADDRESSES], writes=[ROWS, ID_TEXTS, RAW_TEXTS])
 def gather_texts(rows: pa.Table, typed: pa.Table, id_texts: pa.Table, stored: pa.Table) -> tuple[pa.Table, ...]:
     """By text. Each text once, with those that only the register still has, in their cleaned words."""
     id_texts = with_columns(id_texts, is_absent=~is_in(id_texts["text_hash"], rows["text_hash"]))

@@ -50,6 +50,16 @@ def join(left: pa.Table, right: pa.Table, key: str) -> pa.Table:
     return with_columns(left, **added)
 
 
+def inner_join(left: pa.Table, right: pa.Table, key: str) -> pa.Table:
+    """For keys that may repeat on both sides."""
+    found = pa.table({key: left[key], "left": np.arange(len(left))})
+    found = found.join(
+        pa.table({key: right[key], "right": np.arange(len(right))}), key, join_type="inner", use_threads=False
+    )
+    rows = left.take(found["left"])
+    return with_columns(rows, **{name: right[name].take(found["right"]) for name in right.column_names if name != key})
+
+
 def best_of_each(table: pa.Table, keys: Sequence[str], order: Sequence[str] = ()) -> pa.Table:
     """One row for each group, sorted by the keys. `order` names the columns that choose it; "-rows" is most rows."""
     sorting = [(name.lstrip("-"), "descending" if name.startswith("-") else "ascending") for name in [*keys, *order]]

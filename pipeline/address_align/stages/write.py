@@ -6,12 +6,10 @@ import pyarrow.compute as pc
 
 from address_align.arrays import mix
 from address_align.parsing.schema import GRANULARITIES, PARTS, STATUSES
-from address_align.stages.ids.carry import ROW_IDS
 from address_align.stages.ids.changes import CHANGES
 from address_align.stages.ids.ledger import is_merged_away
-from address_align.stages.parse import TEXTS
-from address_align.stages.relational import join, with_columns
-from address_align.stages.stage import COUNTS, counts, part_of, stage
+from address_align.stages.relational import with_columns
+from address_align.stages.stage import COUNTS, counts, stage
 from address_align.strings import Column, whole
 
 
@@ -27,6 +25,7 @@ RECORD_COLUMNS = pa.schema(
         **_texts("address_status", "address_granularity"),
     }
 )
+NESTED_COLUMNS = pa.schema(_texts("building_id", "site_id"))  # Only a nested run's tables have them.
 ENTITY_ROWS = pa.schema(
     {
         "entity_id": pa.string(),
@@ -34,25 +33,27 @@ ENTITY_ROWS = pa.schema(
         **_texts("canonical_address", *PARTS, "granularity"),
         "weakest_score": pa.float64(),
         "standard_address": pa.string(),
-        "canonical_name": pa.string(),
+        **_texts("canonical_name", "inferred"),
+        "longitude": pa.float64(),
+        "latitude": pa.float64(),
+        **_texts(*NESTED_COLUMNS.names),
     }
 )
 CHANGE_ROWS = pa.schema(_texts("entity_id", "change", "other_entity_id"))
 ALIAS_ROWS = pa.schema(_texts("entity_id", "current_entity_id"))
 PARSE_COLUMNS = pa.schema(_texts(*PARTS, "granularity", "address_status", "standard_address"))
 
-ASSIGNMENTS = pa.schema({"row_id": pa.large_string(), "entity_id": pa.string()})
+ASSIGNMENTS = pa.schema({"row_id": pa.large_string(), **_texts("entity_id", *NESTED_COLUMNS.names)})
 DELETED = "deleted"  # the `address_status` of a row that an upsert removes
 
-_SHOWN = part_of(TEXTS, ["text_hash", "address", "row_name", *PARTS, "standard_address", "granularity", "status"])
-_CANONICAL = part_of(ROW_IDS, ["text_hash", "id", "entity_size", "weakest_score"])
-_RECORDED = ["row", "row_key", "text_hash", "id", "entity_size", "is_canonical", "status", "granularity"]
+_LETTERS = {"id": "E", "building_id": "B", "site_id": "S"}
+_RECORDED = ["row", "row_key", "text_hash", *_LETTERS, "entity_size", "is_canonical", "status", "granularity"]
 
 
-def entity_ids(ids: Column) -> pa.Array:
-    """E and 16 hexadecimal digits. The letter keeps a spreadsheet from reading one as a number."""
+def entity_ids(ids: Column, column: str = "id") -> pa.Array:
+    """A letter for the level, and 16 hexadecimal digits. The letter keeps a spreadsheet from reading a number."""
     digits = np.asarray(ids.fill_null(0)).astype(">i8").tobytes().hex().encode()
-    letters = np.full((len(ids), 17), ord("E"), np.uint8)
+    letters = np.full((len(ids), 17), ord(_LETTERS[column]), np.uint8)
     letters[:, 1:] = np.frombuffer(digits, np.uint8).reshape(-1, 16)
     texts = pa.Array.from_buffers(pa.binary(17), len(ids), [None, pa.py_buffer(letters)]).cast(pa.string())
     return pc.if_else(ids.is_valid(), texts, None)
@@ -62,6 +63,19 @@ def id_numbers(ids: Column) -> pa.Array:
     """The reverse of `entity_ids`, for ids that are not null."""
     digits = "".join(pc.utf8_slice_codeunits(ids, 1).to_pylist())
     return pa.array(np.frombuffer(bytes.fromhex(digits), ">i8").astype(np.int64))
+
+
+def ids_in_words(rows: pa.Table) -> dict[str, pa.Array]:
+    """The `entity_id` and the NESTED_COLUMNS of some ROW_IDS."""
+    return {
+        "entity_id": entity_ids(rows["id"]),
+        **{name: entity_ids(rows[name], name) for name in NESTED_COLUMNS.names},
+    }
+
+
+def shown_address(texts: pa.Table) -> pa.ChunkedArray:
+    """A building's or a site's address names nobody's flat."""
+    return pc.if_else(texts["is_cut"], texts["standard_address"], texts["address"])
 
 
 def or_null(text: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -78,12 +92,12 @@ def shown_parts(parsed: pa.Table) -> pa.Table:
     )
 
 
-@stage(reads=[_RECORDED, ["row"]], writes=[RECORD_COLUMNS, COUNTS])
+@stage(reads=[_RECORDED, ["row"]], writes=[pa.unify_schemas([RECORD_COLUMNS, NESTED_COLUMNS]), COUNTS])
 def records(counted: pa.Table, given: pa.Table) -> tuple[pa.Table, ...]:
     """By chunk. The columns to add to the rows that were `given`, in their order."""
     rows = counted.take(pc.index_in(given["row"], value_set=whole(counted["row"])))
     added = {
-        "entity_id": entity_ids(rows["id"]),
+        **ids_in_words(rows),
         "entity_size": rows["entity_size"].fill_null(0),
         "is_canonical": rows["is_canonical"].fill_null(False),
         "address_status": pa.array(STATUSES).take(rows["status"]).fill_null(DELETED),
@@ -95,35 +109,15 @@ def records(counted: pa.Table, given: pa.Table) -> tuple[pa.Table, ...]:
     return pa.table(added), counts(input_sum=input_sum, **by_status)
 
 
-@stage(reads=[["row_id", "id"]], writes=[ASSIGNMENTS])
+@stage(reads=[["row_id", *_LETTERS]], writes=[ASSIGNMENTS])
 def assignments(rows: pa.Table) -> pa.Table:
     rows = rows.filter(rows["row_id"].is_valid())
-    return with_columns(rows, entity_id=entity_ids(rows["id"]))
-
-
-@stage(reads=[[*_CANONICAL.names, "is_canonical"]], writes=[_CANONICAL])
-def canonical_rows(rows: pa.Table) -> pa.Table:
-    return rows.filter(rows["is_canonical"])
-
-
-@stage(reads=[_CANONICAL, _SHOWN], writes=[ENTITY_ROWS])
-def entities(canonical: pa.Table, texts: pa.Table) -> pa.Table:
-    """By text."""
-    rows = shown_parts(join(canonical.sort_by("id"), texts, "text_hash"))
-    return with_columns(
-        rows,
-        entity_id=entity_ids(rows["id"]),
-        size=rows["entity_size"],
-        canonical_address=or_null(rows["address"]),
-        canonical_name=or_null(rows["row_name"]),
-        weakest_score=pc.if_else(pc.equal(rows["entity_size"], 1), None, rows["weakest_score"]),
-    )
+    return with_columns(rows, **ids_in_words(rows))
 
 
 @stage(reads=[CHANGES, ["id", "current_id"]], writes=[CHANGE_ROWS, ALIAS_ROWS])
-def changes_and_aliases(changes: pa.Table, ids: pa.Table) -> tuple[pa.Table, ...]:
-    changes = with_columns(
-        changes, entity_id=entity_ids(changes["id"]), other_entity_id=entity_ids(changes["other_id"])
-    )
+def changes_and_aliases(changes: pa.Table, ids: pa.Table, *, id_column: str) -> tuple[pa.Table, ...]:
+    changed = [entity_ids(changes["id"], id_column), changes["change"], entity_ids(changes["other_id"], id_column)]
     merged = ids.filter(is_merged_away(ids))
-    return changes, pa.table([entity_ids(merged["id"]), entity_ids(merged["current_id"])], schema=ALIAS_ROWS)
+    aliases = [entity_ids(merged[name], id_column) for name in ("id", "current_id")]
+    return pa.table(changed, schema=CHANGE_ROWS), pa.table(aliases, schema=ALIAS_ROWS)

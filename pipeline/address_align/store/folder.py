@@ -26,7 +26,7 @@ SUGGESTED = "suggested_synonyms"
 EARLIER_RECORDS = "earlier_records"
 _OURS = {
     "records", EARLIER_RECORDS, "entities", "pairs", "changes", "aliases", SUGGESTED, "links", STATE, "run.json",
-    "report.html", "assignments",
+    "report.html", "assignments", "buildings", "sites",
 }  # fmt: skip
 
 

@@ -14,9 +14,9 @@ from address_align.inputs.rows import Given
 from address_align.inputs.source import Source
 from address_align.location import Location, files_in, link_folder
 from address_align.settings import Settings
-from address_align.stages.write import RECORD_COLUMNS
 from address_align.store.copies import as_cells
 from address_align.store.folder import EARLIER_RECORDS
+from address_align.store.schemas import record_columns
 from address_align.store.state import Batch, Previous
 
 _BETWEEN_CELLS = "\x1f"
@@ -50,7 +50,7 @@ def as_given(previous: Previous, number: int) -> Given:
 
 def _content(source: Source, columns: dict[str, Any]) -> str:
     """A hash of the user's cells and of which columns hold the address, whatever the order of the rows."""
-    added = {columns["column_prefix"] + name for name in RECORD_COLUMNS.names}
+    added = {columns["column_prefix"] + name for name in record_columns(columns.get("nested", False)).names}
     names = sorted(name for name in source.schema.names if name not in added and not name.startswith(_UNNAMED_INDEX))
     total = int(digests(columns["address_column"]).sum())
     for chunk in source.chunks:

@@ -11,9 +11,10 @@ from address_align.inputs.parquet import open_parquet
 from address_align.inputs.rows import RowReader
 from address_align.location import Location, files_in
 from address_align.stages.relational import is_in
-from address_align.stages.write import entity_ids
+from address_align.stages.write import ids_in_words
 from address_align.store.folder import part_file, write_part
 from address_align.store.records import as_given, content_of, earlier_folder, records_folder
+from address_align.store.schemas import record_columns
 from address_align.store.state import Batch, Previous
 from address_align.strings import Column, whole
 
@@ -56,6 +57,7 @@ class _BatchChange(NamedTuple):
     gone: np.ndarray  # positions
     relabelled: pa.Table  # ROW_IDS
     prefix: str
+    added: list[str]
 
     def touches(self, positions: np.ndarray) -> bool:
         return bool(np.isin(positions, np.append(self.gone, self.relabelled["row"].to_numpy())).any())
@@ -64,14 +66,11 @@ class _BatchChange(NamedTuple):
         for records in tables:
             own, positions = np.split(positions, [len(records)])
             now = self.relabelled.take(pc.index_in(own, value_set=whole(self.relabelled["row"])))
-            labels = {
-                "entity_id": entity_ids(now["id"]),
-                "entity_size": now["entity_size"],
-                "is_canonical": now["is_canonical"],
-            }
-            for name, values in labels.items():
+            labels = ids_in_words(now) | {name: now[name] for name in ("entity_size", "is_canonical")}
+            for name in labels.keys() & self.added:
                 before = records[self.prefix + name]
-                records = _replaced(records, self.prefix + name, pc.coalesce(values.cast(before.type), before))
+                values = pc.if_else(now["id"].is_valid(), labels[name].cast(before.type), before)
+                records = _replaced(records, self.prefix + name, values)
             yield _without_unused_categories(records.filter(~np.isin(own, self.gone)))
 
 
@@ -82,9 +81,9 @@ def write_records_without(previous: Previous, gone: pa.Table, relabelled: pa.Tab
         target = result / "records" if number == previous.state.last_batch else earlier_folder(result, number)
         target.make_folder()
         of_batch = pc.field("batch") == number
-        change = _BatchChange(
-            gone.filter(of_batch)["row"].to_numpy(), relabelled.filter(of_batch), batch.columns["column_prefix"]
-        )
+        added = record_columns(batch.columns.get("nested", False)).names
+        own_rows = (gone.filter(of_batch)["row"].to_numpy(), relabelled.filter(of_batch))
+        change = _BatchChange(*own_rows, batch.columns["column_prefix"], added)
         positions = batch.positions()
         for part, file in enumerate(files_in(records_folder(previous, number))):
             source = open_parquet(str(file), [file], [{}])

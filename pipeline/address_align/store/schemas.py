@@ -4,7 +4,7 @@ import json
 
 import pyarrow as pa
 
-from address_align.stages.write import RECORD_COLUMNS
+from address_align.stages.write import NESTED_COLUMNS, RECORD_COLUMNS
 
 FIRST_RECORD_COLUMNS = ["entity_id", "entity_size", "is_canonical", "address_status"]  # those of format 1
 LINK_COLUMNS = ["reference_id", "link_score", "link_relation"]
@@ -51,9 +51,13 @@ def with_added(schema: pa.Schema, added: pa.Schema, prefix: str) -> pa.Schema:
     return _described(joined, column_indexes=[]) if schema.pandas_metadata else joined
 
 
-def added_to_records(source: pa.Schema, prefix: str) -> pa.Schema:
+def record_columns(nested: bool) -> pa.Schema:
+    return pa.unify_schemas([RECORD_COLUMNS, NESTED_COLUMNS]) if nested else RECORD_COLUMNS
+
+
+def added_to_records(source: pa.Schema, prefix: str, nested: bool = False) -> pa.Schema:
     """An input that ran before `address_granularity` was added may have a column of that name, which it keeps."""
-    return pa.schema([field for field in RECORD_COLUMNS if prefix + field.name not in source.names])
+    return pa.schema([field for field in record_columns(nested) if prefix + field.name not in source.names])
 
 
 def links_schema(source: pa.Schema, id_type: pa.DataType, prefix: str) -> pa.Schema:

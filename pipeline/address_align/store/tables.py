@@ -15,16 +15,19 @@ import numpy as np
 import pyarrow as pa
 
 from address_align.arrays import distinct, find
+from address_align.inputs.labels import NO_RULINGS
 from address_align.location import Location
 from address_align.matching.decision import MEMORY
+from address_align.parsing.schema import LEVELS
 from address_align.stages.extras import WIDESPREAD_VALUES
 from address_align.stages.ids.ledger import ADDRESSES, IDS, MARKS
 from address_align.stages.index import INDEX
+from address_align.stages.learning import LESSONS, SIGHTINGS
 from address_align.stages.parse import TEXTS
 from address_align.stages.read import STORED_ROWS
 from address_align.stages.relational import is_in
 from address_align.stages.score import SCORED
-from address_align.stages.stage import conformed
+from address_align.stages.stage import HASH, conformed, extended
 from address_align.stages.terms import WIDESPREAD_TERMS
 from address_align.store.parts import ends_of_range, hash_range, overlapping_ranges
 from address_align.store.sorted_files import LoadedFile, SortedFile
@@ -49,7 +52,13 @@ TABLES = {
     "scores": Declared(MEMORY, "input_hash", ("input_hash",)),
     "terms": Declared(WIDESPREAD_TERMS, "term", ("term",)),
     "values": Declared(WIDESPREAD_VALUES, "value", ("value",)),
+    "sightings": Declared(SIGHTINGS, "text_hash", ("topic",)),
+    "lessons": Declared(LESSONS, "text_hash", ("text_hash",)),
+    "rulings": Declared(extended(NO_RULINGS.schema, number=HASH), "number", ("number",)),
 }
+# A nested run has these once more for each level above the door, such as `site_marks`.
+LEVEL_TABLES = ("ids", "marks", "texts", "index", "pairs", "scores", "terms")
+TABLES |= {f"{level}_{name}": TABLES[name] for level in LEVELS[1:] for name in LEVEL_TABLES}
 _READS_AT_ONCE = 4
 
 

@@ -48,7 +48,8 @@ function drawEntity(entity) {
   const numbers = [...entity.members.keys()];
   const drawMembers = (some) => some.map((number) => drawMember(entity, number));
   const weakest = entity.weakest === null ? "" : say("weakest_score", { score: entity.weakest.toFixed(2) });
-  const nodes = [quiet(entity.id, say("rows", { count: entity.size }), weakest)];
+  const toSite = canShowSite(entity.site) ? [button(say("its_site"), () => searchFor(entity.site))] : [];
+  const nodes = [line([quiet(entity.id, say("rows", { count: entity.size }), weakest)], toSite)];
   nodes.push(...drawMembers(numbers.slice(0, MEMBERS_AT_FIRST)));
 
   const rest = numbers.slice(MEMBERS_AT_FIRST);

@@ -72,8 +72,9 @@ for (const { id } of document.querySelectorAll("[role=tabpanel]")) {
   $("#tabs").append(button(say(`tab_${id}`), () => chooseTab(id), { role: "tab", value: id }));
 }
 loadRulings();
-for (const draw of [drawHeader, drawDoubtful, drawEntityLists, drawChanges, drawUnmatched, drawSynonyms, drawOverview]) {
-  draw();
+drawHeader();
+for (const drawTab of [drawDoubtful, drawEntityLists, drawSites, drawChanges, drawUnmatched, drawSynonyms, drawOverview]) {
+  drawTab();
 }
 showPanel(openTab);
 refresh();

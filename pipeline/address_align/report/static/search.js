@@ -50,13 +50,14 @@ async function findOnServer(text) {
   return answer.json();
 }
 
-function drawFound(text, entities, note) {
+function drawFound(text, entities, note, sites = sitesInPage(plain(text))) {
   const id = plain(text);
   const changes = facts.changes.filter((change) => plain(change.entity_id) === id);
   const distinct = [...new Map(entities.map((entity) => [entity.id, entity])).values()];
   $("#found").replaceChildren(
-    paragraph(`${say("found", { count: distinct.length })} ${note}`),
+    paragraph(`${say("found", { count: distinct.length + sites.length })} ${note}`),
     pagedList(changes, drawChange),
+    pagedList(sites, drawSite),
     pagedList(distinct, drawEntity),
   );
 }
@@ -71,7 +72,8 @@ async function search() {
   if (!facts.is_served) return;
   try {
     const onServer = await findOnServer(text);
-    if (number === searches) drawFound(text, [...onServer.sure, ...inPage, ...onServer.near], say("searched_all"));
+    const entities = [...onServer.sure, ...inPage, ...onServer.near];
+    if (number === searches) drawFound(text, entities, say("searched_all"), onServer.sites);
   } catch {
     if (number === searches) drawFound(text, inPage, say("server_failed"));
   }

@@ -61,7 +61,7 @@ def _relaxed_for_equal_tails(pairs: Pairs, end_alike: np.ndarray, rules: np.ndar
     the rules about those parts give way to the model.
     """
     same_door = pairs.equal("unit_key") & pairs.equal("floor_key") & pairs.equal("room_key")
-    alike = end_alike & (same_door | (pairs.level == "building"))
+    alike = end_alike & (same_door | (pairs.level != "door"))
     return np.where(alike & np.isin(rules, _READ_FROM_NAMES), np.uint8(Rule.MODEL), rules)
 
 

@@ -22,7 +22,7 @@ class Graph:
 
     @classmethod
     def of(cls, places: pa.Table, scored: pa.Table, kept: pa.Table, overrides: Overrides, threshold: float) -> "Graph":
-        """`places` have a `place_hash`, which ascends, and `is_stored`. The `kept` pairs tie each stored entity."""
+        """`places` have a `place_hash`, which ascends, and `is_stored`. The `kept` pairs must stay together."""
         hashes = places["place_hash"].to_numpy()
         group = overrides.groups_of(places["place_hash"])
         kept_a, kept_b = (find(hashes, kept[side].to_numpy()) for side in "ab")

@@ -173,9 +173,8 @@ class Edges(NamedTuple):
     b: np.ndarray
     score: np.ndarray
     is_ruled: np.ndarray  # A person ruled them the same.
-    # An append keeps each stored entity together, and only a new place can join two of them.
-    is_kept: np.ndarray
-    is_between_stored: np.ndarray
+    is_kept: np.ndarray  # They are in one entity of the level below, or of an append's register.
+    is_between_stored: np.ndarray  # In an append, only a new place can join two stored entities.
 
 
 def follow_edges(nodes: Nodes, edges: Edges, threshold: float) -> np.ndarray:

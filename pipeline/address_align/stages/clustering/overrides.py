@@ -14,7 +14,7 @@ from address_align.errors import InputError
 from address_align.matching.extras import name_salts, read_names
 from address_align.matching.places import parse_places
 from address_align.parsing.parser import Parser
-from address_align.parsing.schema import OK, MatchLevel
+from address_align.parsing.schema import LEVELS, OK, MatchLevel
 from address_align.stages.relational import best_of_each, look_up, with_columns
 from address_align.stages.stage import HASH
 from address_align.strings import is_given
@@ -61,7 +61,14 @@ class Overrides:
 
     @classmethod
     def of(cls, table: pa.Table, parser: Parser, level: MatchLevel, where: str = "") -> "Overrides":
-        """`table` has the columns a, b, name_a, name_b and relation. `where` is its file, for a message."""
+        """`table` has the columns a, b, name_a, name_b, relation and level. `where` is its file, for a message.
+
+        What is the same door is the same building too, and two sites have no building in common.
+        """
+        above = pc.index_in(table["level"], pa.array(LEVELS)).to_numpy() - LEVELS.index(level)
+        holds = np.where(pc.equal(table["relation"], "same").to_numpy(), above <= 0, above >= 0)
+        as_given = table
+        table = with_columns(table, row=np.arange(1, len(table) + 1)).filter(holds)
         if not len(table):  # The parser then need not be loaded.
             return cls.none()
         parsed, rulings = _parsed(table, parser, level)
@@ -69,7 +76,7 @@ class Overrides:
         for ruling in rulings:
             if ruling.is_same:
                 groups.merge(ruling.a, ruling.b)
-        _refuse_contradictions(rulings, groups, table, where)
+        _refuse_contradictions(rulings, groups, as_given, where)
 
         spellings = parsed["spelling"].to_numpy()
         # A ruling on a vague address is about those very words, not about all that is equally vague.
@@ -119,12 +126,12 @@ def _parsed(table: pa.Table, parser: Parser, level: MatchLevel) -> tuple[pa.Tabl
         parsed, row_name=names, key=parsed["key"].to_numpy() + salts, spelling=parsed["spelling"].to_numpy() + salts
     )
     is_blank = ~(is_given(parsed["address"]) | is_given(names)).reshape(2, -1).all(axis=0)
-    if is_blank.any():
-        raise InputError(f"Row {is_blank.argmax() + 1} of the overrides has an empty or too long address. Remove it.")
+    for row in table["row"].filter(is_blank)[:1].to_pylist():
+        raise InputError(f"Row {row} of the overrides has an empty or too long address. Remove it.")
     _, first_rows, numbers = np.unique(parsed["spelling"].to_numpy(), return_index=True, return_inverse=True)
     sides = numbers.reshape(2, -1).tolist()
-    rows = enumerate(zip(*sides, table["relation"].to_pylist(), strict=True), 1)
-    return parsed.take(first_rows), [_Ruling(row, a, b, relation == "same") for row, (a, b, relation) in rows]
+    rows = zip(table["row"].to_pylist(), *sides, table["relation"].to_pylist(), strict=True)
+    return parsed.take(first_rows), [_Ruling(row, a, b, relation == "same") for row, a, b, relation in rows]
 
 
 def _rows_that_join(rulings: list[_Ruling], start: int, end: int) -> list[int]:

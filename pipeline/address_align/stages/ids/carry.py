@@ -23,10 +23,13 @@ from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended
 
 _GIVEN = pa.schema({"entity": HASH, "id": HASH})  # an id for each entity
 _WRITTEN = [
-    "chunk", "batch", "row", "row_key", "row_id", "text_hash", "place_hash", "status", "granularity", "entity_size",
-    "is_canonical", "weakest_score", "current_id",
+    "chunk", "batch", "row", "row_key", "row_id", "rows", "text_hash", "changed_mark", "place_hash", "status",
+    "granularity", "names_a_site", "entity_size", "is_canonical", "weakest_score", "current_id",
 ]  # fmt: skip
-ROW_IDS = extended(part_of(ENTITY_ROWS, _WRITTEN), id=HASH)  # `current_id` is the one that it had before this run
+# `current_id` is the one that a row had before this run. A nested run fills in the ids of the levels above.
+ROW_IDS = extended(
+    part_of(ENTITY_ROWS, _WRITTEN), id=HASH, has_several_texts=pa.bool_(), building_id=HASH, site_id=HASH
+)
 
 
 def _successors(known: pa.Table, id_column: str) -> pa.Table:
@@ -169,4 +172,8 @@ def carry_ids(
     changes = list_changes(ids, updated_ids, new_ids, split_off)
     by_kind = {name: pc.equal(changes["change"], name).to_numpy().sum() for name in CHANGE_NAMES}
     totals = counts(entities=len(entities), ids_made=len(new_ids), **by_kind)
+    of_entity = Groups(rows, "entity")
+    has_several_texts = of_entity.min(rows["text_hash"]) != of_entity.max(rows["text_hash"])
+    not_yet = pa.scalar(None, HASH)
+    rows = with_columns(rows, has_several_texts=has_several_texts, building_id=not_yet, site_id=not_yet)
     return rows, all_ids, pa.concat_tables(marks), changes, totals

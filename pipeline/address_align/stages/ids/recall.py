@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from address_align.matching.rules import Rule, forbids_same
 from address_align.stages.collapse import PLACED_ROWS
-from address_align.stages.ids.ledger import HISTORY, IDS, MARKS, NO_TEXT, is_merged_away
-from address_align.stages.read import READ_ROWS, ROWS, row_keys
+from address_align.stages.ids.ledger import HISTORY, MARKS, NO_TEXT, is_merged_away
+from address_align.stages.read import ID_TEXTS, READ_ROWS, ROWS, row_keys
 from address_align.stages.relational import is_in, with_columns
 from address_align.stages.stage import HASH, conformed, part_of, stage
 from address_align.strings import whole
@@ -42,10 +42,15 @@ def recall(rows: pa.Table, in_use: pa.Table, known: pa.Table) -> tuple[pa.Table,
     return rows, known.filter(~is_in(known["mark"], rows["former_mark"]) & ~is_in(known["mark"], in_use["mark"]))
 
 
-@stage(reads=[["id", "current_id", "text_hash"]], writes=[part_of(IDS, ["text_hash", "id"])])
-def texts_of_ids(ids: pa.Table) -> pa.Table:
+@stage(reads=[["id", "current_id", "text_hash"]], writes=[part_of(ID_TEXTS, ["text_hash", "id", "level"])])
+def texts_of_ids(ids: pa.Table, *, level: str) -> pa.Table:
     """The canonical address of each id that a lookalike could take."""
-    return ids.filter(~is_merged_away(ids) & (ids["text_hash"].to_numpy() != NO_TEXT))
+    return with_columns(ids.filter(~is_merged_away(ids) & (ids["text_hash"].to_numpy() != NO_TEXT)), level=level)
+
+
+@stage(reads=[ID_TEXTS], writes=[ID_TEXTS])
+def of_one_level(id_texts: pa.Table, *, level: str) -> pa.Table:
+    return id_texts.filter(pc.field("level") == level)
 
 
 @stage(reads=[["place_a", "text_hash_b", "score", "rule", "one_way"]], writes=[_LIKENESS])
