@@ -6,6 +6,7 @@
 small     2,000 rows with default settings, beside the same on Ray
 stages    seconds and memory of each stage of `align run`, and of the next night with 1% more rows
 register  an append and an upsert of 1% beside a full run, and lookups beside /similarity; needs the serve extra
+nested    a run with --nested beside one without, and the share of a run that learning takes
 growth    the rows beside ten times as many: seconds, memory, and the driver's own memory
 extras    a run with invented names and coordinates, beside one without
 parsing   CPU time of the parser, beside that of the first release; needs a git clone
@@ -32,7 +33,19 @@ from address_align.inputs.columns import AddressColumns
 from address_align.inputs.files import from_path
 from address_align.settings import Settings, load_settings
 
-SECTIONS = ("small", "stages", "register", "growth", "extras", "parsing", "blockers", "feeding", "ladder", "serve")
+SECTIONS = (
+    "small",
+    "stages",
+    "register",
+    "nested",
+    "growth",
+    "extras",
+    "parsing",
+    "blockers",
+    "feeding",
+    "ladder",
+    "serve",
+)
 _SIDES = ["address_a", "address_b"]
 
 
@@ -80,6 +93,8 @@ def main() -> None:
             from benchmarks import register
 
             register.measure(runs(), addresses(), settings, options.seconds, Path(scratch))
+        if "nested" in sections:
+            stages.measure_nested(runs(), settings, Path(scratch))
         if "growth" in sections:
             sizes.measure_growth(addresses(), settings, Path(scratch))
         if "extras" in sections:

@@ -10,7 +10,7 @@ import pytest
 
 from address_align import compare
 
-STAGES = ["read", "boilerplate", "parse", "collapse", "terms", "block", "score", "cluster", "ids", "write"]
+STAGES = ["read", "boilerplate", "parse", "learn", "collapse", "terms", "block", "score", "cluster", "ids", "write"]
 
 
 def test_run_prints_its_stages_and_a_summary_and_nothing_of_ray(align, sample, tmp_path):

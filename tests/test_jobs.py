@@ -5,7 +5,7 @@ import re
 
 def test_the_benchmark(job, monkeypatch):
     monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")  # Compiling takes minutes.
-    sections = ("stages", "register", "extras", "parsing", "blockers", "feeding", "ladder", "serve")
+    sections = ("stages", "register", "nested", "extras", "parsing", "blockers", "feeding", "ladder", "serve")
     said = job("benchmark", *sections, "--rows", 1000, "--seconds", 0.2, "--peer", "cp {input} {output}")
     assert "100.000% of rows are in a full run's entities, and 100.000% of untouched" in said
     assert all(
@@ -13,7 +13,9 @@ def test_the_benchmark(job, monkeypatch):
         for row in (
             "parse",
             "The peer",
-            "An append",
+            "--append",
+            "--upsert",
+            "With --nested",
             "/lookup",
             "With names",
             "the parts alone",

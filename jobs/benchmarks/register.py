@@ -31,8 +31,9 @@ def _update(changes: Path, whole_table: Path, runs: TwoRuns, settings: Settings,
     after_eve = ("--previous", str(scratch / "eve"))
     update = timed_run(changes, changes.with_suffix(".updated"), settings, *flags, *after_eve)
     timed_run(whole_table, changes.with_suffix(".whole"), settings, *after_eve)
+    rows = pq.read_metadata(changes).num_rows
     print(
-        f"\n{flags[0]} of {pq.read_metadata(changes).num_rows:,} rows: {update.seconds:.1f} s and {update.gib:.2f} GiB, "
+        f"\n{flags[0]} of {rows:,} rows: {update.seconds:.1f} s and {update.gib:.2f} GiB, "
         f"which is {update.seconds / runs.full.seconds:.3f} of the {runs.full.seconds:.1f} s of a full run."
     )
     ids, whole_ids = (_entity_ids(changes.with_suffix(suffix)) for suffix in (".updated", ".whole"))
@@ -45,8 +46,8 @@ def _measure_append(runs: TwoRuns, addresses: pa.ChunkedArray, settings: Setting
     ids, whole_ids = _update(new_rows, runs.all_rows, runs, settings, "--append")
     belongs = runs.is_new & whole_ids.isin(_entity_ids(scratch / "eve"))
     print(
-        f"{belongs.sum():,} of its rows belong to a known entity, and {(ids == whole_ids)[belongs].mean():.2%} of those "
-        "get the id that a full run gives."
+        f"{belongs.sum():,} of its rows belong to a known entity, and {(ids == whole_ids)[belongs].mean():.2%} "
+        "of those get the id that a full run gives."
     )
 
 

@@ -57,3 +57,13 @@ def measure(runs: TwoRuns, settings: Settings, peer: str | None, commit: str | N
 
     night = timed_run(all_rows, scratch / "night", settings, "--previous", str(scratch / "eve"))
     _print_night(scratch, full, night)
+
+
+def measure_nested(runs: TwoRuns, settings: Settings, scratch: Path) -> None:
+    nested = timed_run(runs.all_rows, scratch / "nested", settings, "--nested")
+    learning = stages_of(scratch / "full")["learn"]["seconds"]
+    print(
+        f"\nWith --nested: {nested.seconds:.1f} s and {nested.gib:.2f} GiB, "
+        f"which is {nested.seconds / runs.full.seconds:.2f} times the {runs.full.seconds:.1f} s without. "
+        f"Learning takes {learning / runs.full.seconds:.1%} of that plain run."
+    )

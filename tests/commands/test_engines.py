@@ -54,6 +54,13 @@ def test_two_nights_with_overrides_are_identical(sample, tmp_path, in_order):
         pd.testing.assert_frame_equal(*(in_order(getattr(night, name)) for night in nights.values()))
 
 
+def test_nested_runs_are_identical(sample, in_order):
+    local = dedupe(sample[:900], engine="local", nested=True, id_column="id")
+    on_ray = dedupe(sample[:900], engine="ray", nested=True, id_column="id", partition_rows=500)
+    for name in (*TABLES, "buildings", "sites", "assignments"):
+        pd.testing.assert_frame_equal(in_order(getattr(local, name)), in_order(getattr(on_ray, name)))
+
+
 def test_appends_are_identical(sample, usual, tmp_path, in_order):
     rows = sample[:400].assign(id=sample.id[:400] + 5000, address=sample.address[:400].str.replace("室", "户"))
     settings = {"previous": usual.path, "append": True, "id_column": "id"}

@@ -4,6 +4,7 @@ import random
 from itertools import combinations
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 

@@ -56,8 +56,8 @@ HALVES = pa.schema(
 )
 
 _READ = [
-    "text_hash", "city_hash", "road_key", "road_section", "number_key", "place", "place_key", "is_chain", "building_key",
-    "door_code", "county_code", "is_district", "is_outlying", "county", "township",
+    "text_hash", "city_hash", "road_key", "road_section", "number_key", "place", "place_key", "is_chain",
+    "building_key", "door_code", "county_code", "is_district", "is_outlying", "county", "township",
 ]  # fmt: skip
 _REST = [
     "codes",
@@ -120,7 +120,7 @@ def _teachers(
 
 
 def _shortest_forms(seen: pa.Table) -> pa.Array:
-    """For each name at a house, the shortest one there that it holds: 嘉华 for 金隅嘉华. It is empty for other sightings."""
+    """For each name at a house, the shortest there that it holds: 嘉华 for 金隅嘉华. Empty for other sightings."""
     is_at_house = ~seen["is_of_name"].to_numpy() & (seen["house"].to_numpy() != 0) & (seen["name"].to_numpy() != 0)
     named = seen.select(["house", "name_key"]).filter(is_at_house)
     at_house = defaultdict(set)
