@@ -89,7 +89,7 @@ class RowReader(NamedTuple):
                 "is_latest": np.zeros(len(table), bool),
                 "row_key": unknown,
                 "former_mark": unknown,
-                "held_with": unknown,
+                "given_place": unknown,
             }
         )
 

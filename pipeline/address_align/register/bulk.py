@@ -85,11 +85,10 @@ def match_all(job: LargeJob, night: Night, previous: Previous | None, result: Lo
 
     levels: list[Resolved] = []
     for own, texts, ledger in zip(jobs, parsed.texts, ledgers, strict=True):
-        rows = (
-            job.run(unchanged(MATCHED_ROWS), view(rows_above, levels[-1].rows).by("text_hash"))
-            if levels
-            else parsed.rows
-        )
+        rows = parsed.rows
+        if levels:
+            above = view(partial(rows_above, is_append=job.settings.append), levels[-1].rows)
+            rows = job.run(unchanged(MATCHED_ROWS), above.by("text_hash"))
         places = places_of(own, rows, texts, _overrides(own, night, parser, rows, texts), ledger)
         levels.append(_match_level(own, places, parsed, previous, register))
     warnings += check_night(job, previous, levels[0].change_counts)

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from address_align.engine.job import Job
 from address_align.stages.decide import decide
@@ -59,6 +60,9 @@ class Level:
         wanted = pa.table({"query": texts["text_hash"], "key": place_keys(texts)})
         leaders = self.fetch("index", "key", wanted["key"], ["key", "text_hash"])
         marks = self.marks_of_texts(leaders["text_hash"], vague_too=self.settings.merge_equal_vague)
+        marks = marks.filter(
+            pc.field("is_leader") | ~pc.field("was_present")
+        )  # A former leader may have left its place.
         return inner_join(inner_join(wanted, leaders, "key"), marks, "text_hash").select(QUERY_MARKS)
 
     def entries_of(self, texts: pa.Table) -> pa.Table:

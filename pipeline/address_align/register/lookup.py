@@ -79,6 +79,23 @@ def _as_rows(marks: pa.Table) -> pa.Table:
     )
 
 
+def _with_given_places(queries: pa.Table, present: pa.Table, texts: pa.Table, held: pa.Table) -> list[pa.Table]:
+    """As `rows_above` would give them. Any leader's place serves for the others, since a stored entity stays whole."""
+    own_places = look_up(kept_apart(present, "text_hash")["text_hash"], texts, "text_hash", "key")
+    present = with_columns(present, own_place=own_places, entity=kept_apart(present, "current_id")["current_id"])
+    led = look_up(present["entity"], present.filter(present["is_leader"]), "entity", "own_place")
+    present = with_columns(present, given_place=pc.if_else(present["is_leader"], own_places, led))
+
+    present_keys, held_keys = (mix(table["query"].to_numpy(), table["mark"].to_numpy()) for table in (present, held))
+    is_held = np.isin(present_keys, held_keys)
+    joined = present.filter(is_held)
+    together = look_up(present["query"], joined, "query", "given_place")
+    return [
+        with_columns(queries, given_place=look_up(queries["query"], joined, "query", "given_place")),
+        with_columns(present, given_place=pc.if_else(is_held, together, present["given_place"])),
+    ]
+
+
 def _resolved(level: Level, marks: pa.Table, texts: pa.Table, scored: pa.Table, held: pa.Table) -> Found:
     """`marks` has each `query` with the stored MARKS that it touches."""
     queries = distinct_rows(marks, ["query"]).select(["query"])
@@ -98,12 +115,9 @@ def _resolved(level: Level, marks: pa.Table, texts: pa.Table, scored: pa.Table, 
     marks = conformed(kept_apart(marks, "mark", "text_hash", "own_id", "current_id"), MARKS)
     ids = conformed(kept_apart(ids, "id", "current_id", "text_hash"), IDS)
     texts = conformed(kept_apart(texts, "text_hash", "key"), TEXTS)
-    present_keys, held_keys = (mix(table["query"].to_numpy(), table["mark"].to_numpy()) for table in (present, held))
-    is_held = np.isin(present_keys, held_keys)
-    rows = [
-        with_columns(queries, chunk=0, rows=1, held_with=queries["number"]),
-        with_columns(present, chunk=EARLIER, held_with=pc.if_else(is_held, present["number"], None)),
-    ]
+    rows = [with_columns(queries, chunk=0, rows=1), with_columns(present, chunk=EARLIER)]
+    if level.job.is_above:
+        rows = _with_given_places(*rows, texts, held)
     rows = pa.concat_tables(_as_rows(kept_apart(table, "mark", "text_hash")) for table in rows)
 
     ledger = ledger_of_some(ids, marks, next_born=0)
@@ -214,14 +228,16 @@ def _known_marks(level: Level, texts: pa.Table, held: pa.Table) -> tuple[pa.Tabl
     others = texts.filter(~is_in(texts["text_hash"], stored["query"]))
     if not len(others):
         return stored, own[:0]
-    of_places = level.marks_of_places(others.filter(_may_merge(level, others)))
     of_held = join(held, level.fetch("marks", "mark", held["mark"]), "mark").filter(pc.field("was_present"))
+    is_free = ~is_in(others["text_hash"], of_held["query"])  # The others go where their entity below is.
+    of_places = level.marks_of_places(others.filter(_may_merge(level, others) & is_free))
     marks = pa.concat_tables([own, of_places, of_held.select(QUERY_MARKS)])
     marks = marks.filter(is_in(marks["query"], others["text_hash"]))
     # A query whose place is stored needs no search, unless it also brings another id.
     of_query = Groups(marks, "query")
     has_one_id = of_query.min(marks["current_id"]) == of_query.max(marks["current_id"])
-    is_settled = has_one_id & is_in(marks["query"], of_places.filter(of_places["was_present"])["query"])
+    is_placed = is_in(marks["query"], of_places.filter(of_places["was_present"])["query"])
+    is_settled = has_one_id & (is_placed | is_in(marks["query"], of_held["query"]))
     return pa.concat_tables([stored, marks.filter(is_settled)]), marks.filter(~is_settled)
 
 

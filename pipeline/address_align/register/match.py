@@ -166,7 +166,9 @@ def _resolved_levels(
     lessons = Table.of(relearnt.lessons_of(register, rows["text_hash"])) if relearnt else None
     levels: list[Resolved] = []
     for own in touched:
-        places = own.places(rows_above(levels[-1].rows.collect()) if levels else rows)
+        if levels:
+            rows = rows_above(levels[-1].rows.collect(), is_append=own.level.settings.append)
+        places = own.places(rows)
         if own.search(places):
             return None
         levels.append(own.resolved(places, lessons))

@@ -90,8 +90,8 @@ def resolve(
         links = [view(partial(same_pairs, threshold=threshold), scored).collect(), places.overrides.links()]
         kept: Table | Shared = Shared.empty(LINKS)
         lookalikes: Table | Shared = Shared.empty(LOOKALIKES)
-        if is_append or job.is_above:
-            kept = held = job.run(held_links, view(partial(held_places, is_append=is_append), places.rows).by("group"))
+        if is_append:
+            kept = held = job.run(held_links, view(held_places, places.rows).by("current_id"))
             links.append(held.collect())
         if ledger is not NO_LEDGER:
             matches = view(partial(matches_of_absent_texts, threshold=threshold), scored)

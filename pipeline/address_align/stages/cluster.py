@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from address_align.arrays import find, mix, pair_codes
+from address_align.arrays import find, pair_codes
 from address_align.matching.decision import Scorer
 from address_align.matching.levels import DIFFERENT
 from address_align.matching.rules import Rule, forbids_same
@@ -22,7 +22,7 @@ from address_align.stages.terms import WIDESPREAD_TERMS, with_spread
 SCORED_EDGES = pa.schema({"place_a": HASH, "place_b": HASH, "score": pa.float64(), "addresses_fit": pa.bool_()})
 MEMBERS = extended(COMPARABLE, place_hash=HASH, is_stored=pa.bool_())
 REFUSED = pa.schema({"place_a": HASH, "place_b": HASH, "outcome": pa.uint8()})  # each pair in both orders
-_HELD_PLACES = pa.schema({"place_hash": HASH, "group": HASH})
+_HELD_PLACES = pa.schema({"place_hash": HASH, "current_id": HASH})
 
 _SCORED = ["place_a", "place_b", "score", "rule", "one_way"]
 
@@ -47,19 +47,16 @@ def edges_in_components(scored: pa.Table, components: pa.Table) -> pa.Table:
     return pairs.filter(component_of(pairs["place_a"], components) == component_of(pairs["place_b"], components))
 
 
-@stage(reads=[["place_hash", "held_with", "current_id", "was_present"]], writes=[_HELD_PLACES])
-def held_places(rows: pa.Table, *, is_append: bool) -> pa.Table:
-    """The places that stay together: those of an entity of the level below, and in an append those of a stored one."""
-    below = rows.select(["place_hash", "held_with"]).drop_null().rename_columns(_HELD_PLACES.names)
-    stored = rows.filter(rows["was_present"].fill_null(False).to_numpy() & is_append)
-    stored = pa.table([stored["place_hash"], mix(stored["current_id"].to_numpy())], schema=_HELD_PLACES)
-    return distinct_rows(pa.concat_tables([below, stored]), _HELD_PLACES.names)
+@stage(reads=[["place_hash", "current_id", "was_present"]], writes=[_HELD_PLACES])
+def held_places(rows: pa.Table) -> pa.Table:
+    """In an append, the places of a stored entity stay together."""
+    return distinct_rows(rows.filter(rows["was_present"].fill_null(False)), _HELD_PLACES.names)
 
 
 @stage(reads=[_HELD_PLACES], writes=[LINKS])
 def held_links(places: pa.Table) -> pa.Table:
-    """By group. Its least place is linked to each other one."""
-    least = Groups(places, "group").min(places["place_hash"])
+    """By stored entity. Its least place is linked to each other one."""
+    least = Groups(places, "current_id").min(places["place_hash"])
     return pa.table({"a": least, "b": places["place_hash"]}).filter(least != places["place_hash"].to_numpy())
 
 

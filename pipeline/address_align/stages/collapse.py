@@ -15,18 +15,20 @@ from address_align.stages.read import EARLIER, ROWS
 from address_align.stages.relational import Groups, best_of_each, join, look_up, with_columns
 from address_align.stages.stage import COUNTS, HASH, counts, extended, part_of, stage
 
-_OF_ROW = ["chunk", "batch", "row", "row_key", "row_id", "rows", "text_hash", "held_with"]
-MATCHED_ROWS = part_of(ROWS, [*_OF_ROW, "former_mark", "is_latest"])
+_NEVER_LEADS = np.iinfo(np.int8).min  # the `detail` of a row that was given a place other than its own
+_OF_ROW = ["chunk", "batch", "row", "row_key", "row_id", "rows", "text_hash"]
+MATCHED_ROWS = part_of(ROWS, [*_OF_ROW, "former_mark", "is_latest", "given_place"])
+_OF_TEXT = part_of(TEXTS, ["status", "granularity", "detail", "key_above"])
 # What a row takes with it, from here until it is written.
 PLACE_ROWS = extended(
-    pa.unify_schemas([part_of(ROWS, _OF_ROW), part_of(TEXTS, ["status", "granularity", "names_a_site"]), HISTORY]),
+    pa.unify_schemas([part_of(ROWS, _OF_ROW), _OF_TEXT, HISTORY]),
     mark=HASH,
     changed_mark=HASH,  # its former mark, if that was another
     place_hash=HASH,
 )
-_TO_CHOOSE_BY = part_of(TEXTS, ["address", "row_name", "spelling", "detail", "length", "can_match"])
+_TO_CHOOSE_BY = part_of(TEXTS, ["address", "row_name", "spelling", "length", "can_match"])
 PLACED_ROWS = extended(pa.unify_schemas([PLACE_ROWS, _TO_CHOOSE_BY]), former_mark=HASH, may_merge=pa.bool_())
-TEXT_FACTS = ["text_hash", "key", "status", "granularity", "names_a_site", *_TO_CHOOSE_BY.names]
+TEXT_FACTS = ["text_hash", "key", *_OF_TEXT.names, *_TO_CHOOSE_BY.names]
 PLACES = pa.schema(
     {
         "place_hash": HASH,
@@ -57,12 +59,15 @@ def place_rows(rows: pa.Table, texts: pa.Table, *, overrides: Overrides, merge_v
     marks = np.where(can_match, rows["text_hash"].to_numpy(), rows["row_key"].to_numpy())
     may_merge = can_match | ((rows["status"].to_numpy() == VAGUE) & merge_vague)
     keys, may_merge = overrides.applied(rows["spelling"].to_numpy(), rows["key"].to_numpy(), may_merge)
+    own_places = np.where(may_merge, keys, marks)
+    places = pc.coalesce(rows["given_place"], pa.array(own_places)).to_numpy()
     return with_columns(
         rows,
         mark=marks,
         former_mark=pc.coalesce(rows["former_mark"], pa.array(marks)),
         changed_mark=pc.if_else(pc.equal(rows["former_mark"], marks), None, rows["former_mark"]),
-        place_hash=np.where(may_merge, keys, marks),
+        place_hash=places,
+        detail=np.where(places == own_places, rows["detail"].to_numpy(), _NEVER_LEADS),
         may_merge=may_merge,
         row_id=pc.if_else(rows["is_latest"], rows["row_id"], None),  # It is for the table `assignments`.
         **{field.name: pa.scalar(None, field.type) for field in HISTORY},  # `recall` fills it in.

@@ -69,10 +69,14 @@ def form_entities(
     screen: Screen,
     scorer: Scorer,
 ) -> tuple[pa.Table, ...]:
-    """By component. The canonical place of an entity has the most parts, and then the commonest spelling."""
+    """By component. The canonical place of an entity has the most parts, and then the commonest spelling.
+
+    That of a site has the most rows first. Among hundreds of rows, the one with the most parts is an oddity.
+    """
     linked, refused = cluster(members, edges, kept, overrides, screen, scorer)
     places = _with_entities(places, linked)
-    entities = best_of_each(places, ["entity"], ["-detail", "-spelling_rows", "place_hash"])
+    order = ["-detail", "-spelling_rows", "place_hash"]
+    entities = best_of_each(places, ["entity"], ["-rows", *order] if screen.level == "site" else order)
     rows = join(rows, places.select(["place_hash", "entity"]), "place_hash")
     # Only the canonical place speaks for an entity, since a shorter member may also fit another place.
     lookalikes = join(lookalikes, entities.select(["place_hash", "entity"]), "place_hash")

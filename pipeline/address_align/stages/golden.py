@@ -113,6 +113,11 @@ def _is_said_already(values: pa.ChunkedArray, entities: pa.Table, rows: np.ndarr
 
 
 def _merged(members: pa.Table, canonical: pa.Table) -> pa.Table:
+    """A member in another county than the canonical one gives nothing: its township would lie there too."""
+    county = look_up(members["id"], canonical, "id", "county")
+    members = members.filter(
+        ~is_given(members["county"]) | ~is_given(county) | flags(pc.equal(members["county"], county))
+    )
     entities = canonical
     for names in _TOGETHER:
         best = _best(members, names)

@@ -1,20 +1,33 @@
-"""From one level of a nested run to the next. The rows of a door are held together in its building, and so on."""
+"""From one level of a nested run to the next.
 
+All rows of a door are given one place at building level: that of the door's fullest address. So a door is in one
+building, and a door that was merged wrongly cannot tie two buildings. The same holds from buildings to sites.
+"""
+
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from address_align.stages.collapse import MATCHED_ROWS
 from address_align.stages.ids.carry import ROW_IDS
-from address_align.stages.relational import Groups, look_up, with_columns
+from address_align.stages.read import EARLIER
+from address_align.stages.relational import Groups, best_of_each, look_up, with_columns
 from address_align.stages.stage import stage
 
 
 @stage(reads=[ROW_IDS], writes=[MATCHED_ROWS])
-def rows_above(rows: pa.Table) -> pa.Table:
-    """By entity. Those in which no row names a site, such as a bare road, go no further."""
-    rows = rows.filter(Groups(rows, "id").any(rows["names_a_site"]))
-    held_with = pc.if_else(rows["has_several_texts"], rows["id"], None)
-    return with_columns(rows, held_with=held_with, former_mark=rows["changed_mark"], is_latest=False)
+def rows_above(rows: pa.Table, *, is_append: bool) -> pa.Table:
+    """By entity. Those in which no row names a site, such as a bare road, go no further.
+
+    In an append, the stored rows decide, so that a stored entity stays where it is.
+    """
+    naming = rows.select(["id", "key_above", "detail", "rows", "chunk"]).filter(rows["key_above"].is_valid())
+    is_stored = (naming["chunk"].to_numpy() == EARLIER) & is_append
+    naming = with_columns(naming, is_stored=is_stored.astype(np.int8))
+    naming = with_columns(naming, votes=Groups(naming, "id", "is_stored", "key_above").sum(naming["rows"]))
+    chosen = best_of_each(naming, ["id"], ["-is_stored", "-detail", "-votes", "key_above"])
+    places = look_up(rows["id"], chosen, "id", "key_above")
+    rows = with_columns(rows, given_place=places, former_mark=rows["changed_mark"], is_latest=False)
+    return rows.filter(places.is_valid())
 
 
 @stage(reads=[ROW_IDS, ROW_IDS, ["row_key", "id"]], writes=[ROW_IDS, ROW_IDS])

@@ -41,7 +41,7 @@ TEXTS = pa.schema(
         "detail": pa.int8(),  # higher for an address that stands better for its entity
         "length": pa.int16(),
         "is_cut": pa.bool_(),  # It says more than its level shows. Its parts and `standard_address` stop at the level.
-        "names_a_site": pa.bool_(),  # in a nested run
+        "key_above": HASH,  # In a nested run, its `key` at the next level. Null if it names no site.
         # For counting terms.
         "name_terms": pa.list_(pa.int32()),
         "street_hash": pa.int32(),
@@ -78,7 +78,7 @@ def _texts_at(hashes: np.ndarray, door: Parsed, level: MatchLevel, extras: pa.Ta
         is_cut=pc.not_equal(shown["standard_address"], door.table["standard_address"]),
         standard_address=shown["standard_address"],
         tenant=shown["tenant"],
-        names_a_site=False,
+        key_above=pa.scalar(None, HASH),
         sites=sum(_count_words(places[name]) for name in ("place", "tenant", "building")),
         door_code=short_hashes(joined(*(door.table[name] for name in ("unit", "floor", "room")), separator=NEWLINE)),
         **shard_keys(places, level),
@@ -101,7 +101,9 @@ def parse_levels(
         return [first]
     names_a_site = np.all([table["can_match"].to_numpy() for table in above], axis=0)
     above = [with_columns(table, can_match=names_a_site) for table in above]
-    return [conformed(with_columns(table, names_a_site=names_a_site), TEXTS) for table in (first, *above)]
+    keys = [pc.if_else(names_a_site, table["key"], None) for table in above]
+    below = [with_columns(table, key_above=own) for table, own in zip((first, *above), keys, strict=False)]
+    return [conformed(table, TEXTS) for table in (*below, above[-1])]
 
 
 def parse_batch(hashes: np.ndarray, texts: list[str], parser: Parser, level: MatchLevel) -> pa.Table:

@@ -36,7 +36,7 @@ ROWS = extended(
     chunk=pa.int32(),
     rows=pa.int64(),  # how many rows it stands for: 1, except in a lookup
     former_mark=HASH,  # the mark that the previous run gave it, where that is known before its text is parsed
-    held_with=HASH,  # Above the first level of a nested run, rows that have one value here stay together.
+    given_place=HASH,  # Above the first level of a nested run, the place of its whole entity below.
 )
 # The two hashes are as the previous run would have made them. It may have had no names or points.
 READ_ROWS = extended(ROWS, is_deleted=pa.bool_(), former_text_hash=HASH, former_copy_hash=HASH)
@@ -70,7 +70,7 @@ def as_read(stored: pa.Table, *, without_batch: int) -> pa.Table:
     """Stored rows, to go beside the input's. An input that comes again takes the place of its own batch."""
     rows = stored.filter(pc.field("batch") != without_batch)
     unchanged = {"former_text_hash": rows["text_hash"], "former_copy_hash": rows["copy_hash"]}
-    unknown = dict.fromkeys(("former_mark", "held_with"), pa.scalar(None, HASH))
+    unknown = dict.fromkeys(("former_mark", "given_place"), pa.scalar(None, HASH))
     return with_columns(rows, chunk=EARLIER, rows=1, is_deleted=False, **unknown, **unchanged)
 
 

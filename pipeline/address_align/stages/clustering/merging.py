@@ -173,7 +173,7 @@ class Edges(NamedTuple):
     b: np.ndarray
     score: np.ndarray
     is_ruled: np.ndarray  # A person ruled them the same.
-    is_kept: np.ndarray  # They are in one entity of the level below, or of an append's register.
+    is_kept: np.ndarray  # They are in one entity of an append's register.
     is_between_stored: np.ndarray  # In an append, only a new place can join two stored entities.
 
 

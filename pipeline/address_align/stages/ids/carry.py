@@ -24,7 +24,7 @@ from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended
 _GIVEN = pa.schema({"entity": HASH, "id": HASH})  # an id for each entity
 _WRITTEN = [
     "chunk", "batch", "row", "row_key", "row_id", "rows", "text_hash", "changed_mark", "place_hash", "status",
-    "granularity", "names_a_site", "entity_size", "is_canonical", "weakest_score", "current_id",
+    "granularity", "detail", "key_above", "entity_size", "is_canonical", "weakest_score", "current_id",
 ]  # fmt: skip
 # `current_id` is the one that a row had before this run. A nested run fills in the ids of the levels above.
 ROW_IDS = extended(
