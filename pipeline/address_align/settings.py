@@ -124,8 +124,9 @@ class Settings(BaseModel):
         return ("door", "building", "site") if self.nested else (self.level,)
 
     def above(self, level: str) -> "Settings":
-        """For a nested run's buildings or sites."""
-        return self.model_copy(update={"level": level, "threshold": _THRESHOLDS[level], "merge_equal_vague": False})
+        """For a nested run's buildings or sites. Their neighbours are mostly each other's too, so half are enough."""
+        changed = {"level": level, "threshold": _THRESHOLDS[level], "neighbours": (self.neighbours + 1) // 2}
+        return self.model_copy(update=changed | {"merge_equal_vague": False})
 
     @property
     def update_flag(self) -> str | None:

@@ -173,6 +173,19 @@ def test_a_ruling_holds_at_its_level(night):
         ids(HOME, OFFICE, "same", "town")
 
 
+def test_a_door_that_was_merged_wrongly_ties_no_two_sites(night):
+    beside_office = "南京市玄武区珠江路1号珠江大厦1808室"
+    rulings = pd.DataFrame({"a": [HOME], "b": [OFFICE], "relation": "same"})
+    records = night({1: HOME, 2: OFFICE, 3: NEIGHBOUR, 4: beside_office}, overrides=rulings).records
+    assert [numbered(records[name]) for name in IDS] == [[0, 0, 1, 2], [0, 0, 0, 1], [0, 0, 0, 1]]
+
+
+def test_an_odd_member_neither_names_a_site_nor_moves_it():
+    odd = "杭州市拱墅区上塘街道文三路369号翠柏花园9栋"
+    (site,) = dedupe(pd.DataFrame({"address": [HOME, NEIGHBOUR, OTHER_BLOCK, odd]}), level="site").entities.itertuples()
+    assert site.canonical_address == site.standard_address == f"浙江省{ESTATE}"
+
+
 def test_it_starts_at_the_door_and_needs_its_columns_free():
     with pytest.raises(InputError, match="Leave out --level building"):
         dedupe(pd.DataFrame({"address": [HOME]}), nested=True, level="building")
