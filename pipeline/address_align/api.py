@@ -10,28 +10,38 @@ from address_align.commands.forget import Removal, forget
 from address_align.commands.link import run_link
 from address_align.commands.lookup import look_up_rows, open_queries, write_lookups
 from address_align.commands.run import run_dedupe
+from address_align.commands.several_inputs import are_inputs
 from address_align.commands.single_rows import run_parse
-from address_align.commands.sources import Tables, as_table, open_source, with_columns_of
+from address_align.commands.sources import Tables, as_table, is_path, open_source, with_columns_of
 from address_align.errors import InputError
 from address_align.location import Location
 from address_align.register.register import Register
 from address_align.report.page import REPORT, render
 from address_align.result import LinkResult, Result
 from address_align.settings import Settings, settings_of
-from address_align.stages.write import PARSE_COLUMNS
 
 
 def dedupe(data: Any, *, config: str | Path | None = None, **settings: Any) -> Result:
     """Give every row of `data` the id of the place that it names.
 
-    `data` is a path, a pandas or Arrow table, or a Ray Dataset. `settings` are the keys of the config file, such as
+    `data` is a path, a pandas or Arrow table, a Ray Dataset, or a list or Series of addresses. Several sources are a
+    list of paths or tables, or a dict of them by name. `settings` are the keys of the config file, such as
     `output`, `address_column`, `id_column` and `level`; `overrides` and `synonyms` may also be tables. Without
     `output`, a path's result lies beside it, and a table's in a temporary folder that lasts as long as this process.
     """
     tables = Tables.taken_from(settings, "overrides", "synonyms")
     chosen = settings_of("run", config, settings)
     data = chosen.input if data is None else data
+    if not (isinstance(data, list | tuple) and are_inputs(data)):
+        data = as_table(data)
     return Result._of(run_dedupe(data, chosen, tables), data, tables)
+
+
+def dedupe_paths(paths: tuple[str, ...], config: str | None, **flags: Any) -> Result:
+    """For `align run`, where each `--input` is a path, whatever it looks like."""
+    if len(paths) < 2:
+        return dedupe(None, config=config, input=next(iter(paths), None), **flags)
+    return Result(str(run_dedupe(list(paths), settings_of("run", config, flags))))
 
 
 def link(data: Any, reference: Any, *, config: str | Path | None = None, **settings: Any) -> LinkResult:
@@ -64,16 +74,17 @@ def parse_file(config: str | None, flags: dict[str, Any]) -> tuple[int, str]:
 def parse(data: Any, *, config: str | Path | None = None, **settings: Any) -> pd.DataFrame:
     """Every row of `data`, in order, with the parts of its address and its `standard_address`.
 
-    `data` is given as to `dedupe`, or is a list or Series of addresses. With `output`, the rows are also written to
-    that Parquet, CSV or xlsx file.
+    `data` is given as to `dedupe`, or is one address. With `output`, the rows are also written to that
+    Parquet, CSV or xlsx file.
     """
     tables = Tables.taken_from(settings, "synonyms")
     chosen = _parse_settings(config, settings)
-    data = as_table(data)
+    is_one_address = isinstance(data, str) and not is_path(data) and (" " in data or not data.isascii())
+    data = as_table([data] if is_one_address else data)
     source = open_source(chosen.input if data is None else data, chosen)
     with tempfile.TemporaryDirectory(prefix="align-") as scratch:
         table = run_parse(source, Location.of(chosen.output or f"{scratch}/parts.parquet"), chosen, tables, keep=True)
-    return with_columns_of(data, table, [chosen.column_prefix + name for name in PARSE_COLUMNS.names])
+    return with_columns_of(data, table, table.column_names[len(source.schema) :])
 
 
 def _query_settings(command: str, config: str | None, flags: dict[str, Any]) -> tuple[Settings, Location]:

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import unicodedata
+from collections import Counter
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from importlib.util import find_spec
@@ -16,10 +17,10 @@ import click
 
 from address_align.errors import AlignError, InputError
 
+_INPUT = "A Parquet, ORC, CSV, JSON Lines or xlsx file, a folder, a glob or an s3:// URI."
+_NAME_TABLES = ("input", "reference", "overrides", "synonyms", "ids", "addresses")
 _OPTIONS = {
-    "input": click.option(
-        "--input", metavar="PATH", help="A Parquet, CSV, JSON Lines or xlsx file, a folder, a glob or an s3:// URI."
-    ),
+    "input": click.option("--input", metavar="PATH", help=_INPUT),
     "output": click.option("--output", metavar="DIR", help="The result folder.  [default: <input name>.aligned]"),
     "encoding": click.option("--encoding", metavar="NAME", help="Of a CSV or JSON Lines file.  [default: detected]"),
     "sheet": click.option("--sheet", metavar="NAME", help="Of a workbook.  [default: the one with addresses]"),
@@ -116,14 +117,31 @@ def _need_extra(extra: str) -> None:
         raise InputError(f'This command needs {missing[0]}. In a clone of address-align, run: pip install ".[{extra}]"')
 
 
+class _Command(click.Command):
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        """Click keeps only the last value of a flag, and says nothing."""
+        values, _, given = self.make_parser(context).parse_args(list(arguments))
+        for option, count in Counter(given).items():
+            if count > 1 and isinstance(option, click.Option) and not option.multiple and not option.is_flag:
+                said = f"{option.opts[0]} was given {count} times"
+                if option.name in _NAME_TABLES:
+                    raise InputError(f"{said}, but takes one path. For several files, give a folder or a glob.")
+                click.echo(f"Warning: {said}. Only the last counts: {values[str(option.name)]}", err=True)
+        return super().parse_args(context, arguments)
+
+
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="address-align")
 def align() -> None:
     """Find which rows of a table of Chinese addresses are one place."""
 
 
+align.command_class = _Command
+
+
 @align.command()
-@_options("input", "output", "address_column", "id_column", *_EXTRA_COLUMNS)
+@click.option("--input", metavar="PATH", multiple=True, help=f"{_INPUT} Repeat it for several sources.")
+@_options("output", "address_column", "id_column", *_EXTRA_COLUMNS)
 @click.option("--nested", is_flag=True, default=None, help="Also give each row the ids of its building and its site.")
 @click.option("--learn/--no-learn", default=None, help="Let rows fill each other's gaps.  [default: learn]")
 @click.option("--previous", metavar="DIR", help="The result whose ids go on.  [default: the one in --output]")
@@ -134,11 +152,11 @@ def align() -> None:
 @click.option("--max-retired", type=float, metavar="SHARE", help="Refuse a run that would retire more of the ids.")
 @click.option("--overrides", metavar="FILE", help="Pairs that a person has ruled on: columns a, b and relation.")
 @_options("blocker", *_DECISION, "device", *_RUNNING, "column_prefix", "output_format", *_READING, "config")
-def run(**flags: Any) -> None:
+def run(input: tuple[str, ...], **flags: Any) -> None:
     """Give every row the id of the place that it names."""
-    from address_align.api import dedupe
+    from address_align.api import dedupe_paths
 
-    click.echo(_quietly(dedupe, None, **flags))
+    click.echo(_quietly(dedupe_paths, input, **flags))
 
 
 @align.command()

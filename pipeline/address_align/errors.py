@@ -1,4 +1,6 @@
-"""The failures that a user is told of in one line."""
+"""The failures and warnings that a user is told of in one line."""
+
+from typing import NamedTuple
 
 
 class AlignError(Exception):
@@ -7,3 +9,10 @@ class AlignError(Exception):
 
 class InputError(AlignError):
     """The input, a setting or the output folder needs mending. The command exits with 2."""
+
+
+class Notice(NamedTuple):
+    """A warning. Programs go by its code, which never changes. Its sentence may."""
+
+    code: str
+    text: str

@@ -100,7 +100,7 @@ class Result(_Folder):
 
     @cached_property
     def records(self) -> pd.DataFrame:
-        """Each input row, with entity_id, entity_size, is_canonical, address_status and address_granularity."""
+        """Each input row, with its entity_id and the other columns that a run adds."""
         return self._rows("records", self._added)
 
     @cached_property
@@ -154,7 +154,8 @@ class Result(_Folder):
             rows = self._read("assignments")
         else:  # An earlier format has no such table.
             rows = self._history.reset_index(drop=id_column in self._history)[columns]
-        return rows.drop_duplicates(id_column, keep="last").sort_values(id_column, ignore_index=True)
+        key = [*filter(None, [self.run["settings"].get("source_column")]), id_column]
+        return rows.drop_duplicates(key, keep="last").sort_values(key, ignore_index=True)
 
     @cached_property
     def _has_had_updates(self) -> bool:

@@ -14,6 +14,7 @@ from pyarrow import fs
 from address_align.errors import AlignError, InputError
 
 _ATTEMPTS = 6  # A large run makes many requests, and S3 throttles a new prefix.
+_SILENT_SECONDS = 120  # Arrow would give up after 3, and a store says nothing while it copies a large file.
 _DELETES_AT_ONCE = 10
 _LASTING_ERROR = re.compile("ACCESS_DENIED|ACCESS_KEY|SIGNATURE|NO_SUCH_BUCKET|HTTP status (?:30|40[0-4])")
 # Aliyun OSS, Tencent COS and Huawei OBS want the bucket in the host's name.
@@ -70,6 +71,7 @@ def filesystem_of(store: Store) -> fs.S3FileSystem:
         region=store.region,
         endpoint_override=store.endpoint,
         force_virtual_addressing=store.is_virtual,
+        request_timeout=_SILENT_SECONDS,
         retry_strategy=fs.AwsStandardS3RetryStrategy(_ATTEMPTS),
     )
 

@@ -3,9 +3,9 @@
 import difflib
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from address_align.errors import InputError
 
@@ -23,7 +23,8 @@ _OF_RUN_AND_LINK = {
 _OF_A_QUERY = {"result", "input", "output", "encoding", "sheet", "address_column", "model"}
 READ_BY = {
     "run": _OF_RUN_AND_LINK
-    | {"previous", "fresh", "overrides", "append", "upsert", "deleted_column", "max_retired", "nested", "learn"},
+    | {"previous", "fresh", "overrides", "append", "upsert", "deleted_column", "max_retired", "nested", "learn"}
+    | {"sources", "source_column"},
     "lookup": _OF_A_QUERY | {"column_prefix"},
     "forget": _OF_A_QUERY | {"ids", "dry_run"},
     "link": _OF_RUN_AND_LINK | _OF_REFERENCE | {"reference", "accept"},
@@ -44,6 +45,25 @@ READ_BY = {
 }
 
 
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else list(value) if isinstance(value, tuple) else value
+
+
+class SourceSettings(BaseModel):
+    """Those in which one of several inputs may differ from the others."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    input: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    address_column: Annotated[list[str], BeforeValidator(_as_list)] = []
+    id_column: str | None = None
+    name_column: str | None = None
+    longitude_column: str | None = None
+    latitude_column: str | None = None
+
+
 class Settings(BaseModel):
     """conf/default.toml explains each."""
 
@@ -57,6 +77,8 @@ class Settings(BaseModel):
     output_format: Literal["csv", "xlsx"] | None = None
     address_column: list[str] = []
     id_column: str | None = None
+    sources: dict[str, SourceSettings] = {}
+    source_column: str | None = None
     column_prefix: str = ""
     name_column: str | None = None
     longitude_column: str | None = None
@@ -143,7 +165,7 @@ class Settings(BaseModel):
     )
     @classmethod
     def _one_or_many(cls, value: object) -> object:
-        return [value] if isinstance(value, str) else list(value) if isinstance(value, tuple) else value
+        return _as_list(value)
 
     @field_validator("encoding")
     @classmethod
@@ -172,12 +194,14 @@ def _validated(values: dict[str, Any], where: str) -> Settings:
 
 
 def _explain(problem: Any) -> str:
-    key = str(problem["loc"][0])
+    is_of_source = problem["loc"][0] == "sources"
+    key = ".".join(map(str, problem["loc"][: 3 if is_of_source else 1]))
+    known = SourceSettings.model_fields if is_of_source else Settings.model_fields
     if problem["type"] != "extra_forbidden":
         wanted = problem["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
         return f"Setting {key} is {problem['input']!r}, but {wanted}"
-    close = difflib.get_close_matches(key, Settings.model_fields, n=1)
-    mend = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(Settings.model_fields)}"
+    close = difflib.get_close_matches(str(problem["loc"][-1]), known, n=1)
+    mend = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(known)}"
     return f"Unknown setting {key!r} ({mend})"
 
 

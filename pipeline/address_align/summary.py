@@ -31,6 +31,8 @@ def _entity_lines(run: dict[str, Any]) -> dict[str, str]:
         lines["not matched"] += f" (a bare village, road or zone is vague at {level} level)"
     if run["settings"].get("name_column"):
         lines["not matched"] += "; such rows can still match by their names"
+    if issues := {name: count for name, count in run.get("issues", {}).items() if count}:
+        lines["issues"] = _listed(issues)
     if (ruled := run["overrides"])["read"]:
         lines["overrides"] = f"{ruled['read']:,} read; {ruled['in_input']:,} have both addresses in the input"
     if suggested := run.get("suggested_synonyms"):
@@ -50,6 +52,8 @@ def summary(run: dict[str, Any]) -> list[tuple[str, str]]:
         lines["rows"] += f"; {run['deleted_rows']:,} of them to delete"
     if run.get("all_rows", run["rows"]) != run["rows"]:
         lines["rows"] += f"; {run['all_rows']:,} with the earlier ones"
+    if "sources" in run:
+        lines["sources"] = ", ".join(run["sources"])
     if run["command"] == "link":
         lines |= {"reference": f"{run['reference_rows']:,} rows", "links": _listed(run["links"])}
     else:
@@ -60,4 +64,5 @@ def summary(run: dict[str, Any]) -> list[tuple[str, str]]:
     lines["result"] = settings["output"]
     if run["command"] == "run":
         lines["report"] = f"{settings['output']}/report.html"
-    return [*lines.items(), *(("warning", warning) for warning in run.get("warnings", []))]
+    codes = (f" [{code}]" for code in run.get("warning_codes", []))  # An earlier format has none.
+    return [*lines.items(), *(("warning", warning + next(codes, "")) for warning in run.get("warnings", []))]

@@ -43,6 +43,96 @@ def test_a_node_is_lost_midway(align_command, sample_path, tmp_path, assert_usua
     assert_usual(tmp_path / "o")
 
 
+def test_a_node_is_lost_while_its_actors_work(tmp_path):
+    code = """
+        import os, sys, time
+        from concurrent.futures import ThreadPoolExecutor
+        from pathlib import Path
+        from address_align.engine.runtime import ensure_ray, loopback_cluster
+        from address_align.engine.steps import Tool
+        from one_step import run_step
+        folder = Path(sys.argv[1])
+
+        def sign_in_and_wait_for_the_loss():
+            (folder / str(os.getpid())).touch()
+            while not (folder / "lost").exists():
+                time.sleep(0.1)
+
+        with loopback_cluster(nodes=2) as cluster, ThreadPoolExecutor() as pool:
+            ensure_ray(cluster.address, None)
+            step = pool.submit(run_step, sign_in_and_wait_for_the_loss, 12, Tool("tool", dict))
+            while len(list(folder.iterdir())) < 2 and not step.done():
+                time.sleep(0.1)
+            assert not step.done()
+            cluster.remove_node(*cluster.worker_nodes, allow_graceful=False)
+            (folder / "lost").touch()
+            step.result()
+    """
+    rehearse(code, tmp_path)
+
+
+def test_gpu_nodes_need_no_cores_and_one_of_two_may_be_lost(tmp_path):
+    code = """
+        import os, sys, time
+        from concurrent.futures import ThreadPoolExecutor
+        from pathlib import Path
+        from address_align.engine.runtime import ensure_ray, loopback_cluster
+        from address_align.engine.steps import GpuWork, Tool
+        from one_step import run_step
+        folder = Path(sys.argv[1])
+
+        def sign_in(batch):
+            (folder / str(os.getpid())).touch()
+
+        def feed_until_the_loss(run_batches):
+            while not (folder / "lost").exists():
+                list(run_batches(range(20)))
+            list(run_batches(range(20)))
+
+        with loopback_cluster(nodes=1) as cluster, ThreadPoolExecutor() as pool:
+            nodes = [cluster.add_node(num_cpus=0, num_gpus=1, node_ip_address="127.0.0.1") for _ in range(2)]
+            ensure_ray(cluster.address, None)
+            tool = Tool("tool", feed_until_the_loss, in_actors=False, on_gpu=GpuWork(lambda: sign_in, 1))
+            step = pool.submit(run_step, lambda: None, 2, tool)
+            while len(list(folder.iterdir())) < 2 and not step.done():
+                time.sleep(0.1)
+            assert not step.done()
+            cluster.remove_node(nodes[0], allow_graceful=False)
+            (folder / "lost").touch()
+            step.result()
+    """
+    rehearse(code, tmp_path)
+
+
+def test_ctrl_c_while_waiting_for_workers(align_command, sample_path, tmp_path):
+    code = """
+        import signal, subprocess, sys
+        from address_align.engine.runtime import loopback_cluster
+        with loopback_cluster(nodes=1, head_cpus=0) as cluster:
+            run = subprocess.Popen([*sys.argv[1:], "--ray-address", cluster.address], stderr=subprocess.PIPE, text=True)
+            assert any("Waiting for a worker node" in line for line in run.stderr)
+            run.send_signal(signal.SIGINT)
+            said = run.communicate()[1]
+            assert run.returncode == 1 and said.startswith("Error: Stopped by a signal") and "Traceback" not in said, said
+    """
+    rehearse(code, align_command, "run", "--input", sample_path, "--output", tmp_path / "o")
+
+
+def test_ray_starts_without_a_home_and_under_a_callers_sort_shuffle(tmp_path):
+    code = """
+        import os, sys
+        os.environ["HOME"] = sys.argv[1]
+        from address_align import parse
+        from address_align.engine.runtime import ensure_ray
+        ensure_ray(None, None)
+        import ray.data
+        ray.data.DataContext.get_current().shuffle_strategy = "sort_shuffle_pull_based"
+        assert parse("杭州市文三路9号").number[0] == "9" and os.environ["HOME"] == sys.argv[1]
+    """
+    (tmp_path / "file").touch()
+    rehearse(code, tmp_path / "file/home")
+
+
 def test_ray_address_names_a_head_without_cpus_whose_workers_come_later(root, sample_path, tmp_path, assert_usual):
     code = """
         import os, subprocess, sys

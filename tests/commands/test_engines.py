@@ -11,12 +11,12 @@ from address_align import AlignError, InputError, dedupe, link, parse
 from address_align.commands.single_rows import run_score
 from address_align.engine.runtime import ensure_ray, is_running
 from address_align.engine.start import MOST_LOCAL_ROWS, needs_ray, start_job
-from address_align.engine.steps import Tool
+from address_align.engine.steps import Parcel, Plan, Sender, Task, Tool
 from address_align.engine.tables import read_by
 from address_align.inputs.source import from_table
 from address_align.location import Location
 from address_align.settings import Settings
-from address_align.stages.stage import stage
+from address_align.stages.stage import stage, unchanged
 from address_align.store.workspace import workspace
 
 TABLES = ("records", "entities", "pairs", "changes", "aliases")
@@ -142,3 +142,18 @@ def test_a_batch_that_always_crashes_ends_the_run(where, model, tmp_path):
     ):
         tool = Tool("tool", dict) if where == "actor" else None
         job.run(crash, table.by("number") if where == "shuffle" else table, tool=tool)
+
+
+def test_a_partition_that_arrives_in_part_is_refused():
+    """That happens when one node hashes with Polars and another with pandas."""
+    ensure_ray(None, None)
+    from address_align.engine.ray_engine import _packed, _Runner, _send_nothing
+
+    numbers = pa.table({"number": [1]})
+    senders = [Sender([], ["number"], None, 0, {0: 0})] * 2
+    task = Task(unchanged(NUMBERS), 0, [None], lambda _, tables, __: len(tables[0]))
+    runner = _Runner(Plan(senders, [task], None, writes_result=False))
+    parcels = [_send_nothing([0]), *(_packed([Parcel(0, 0, numbers)], [0], sender) for sender in range(2))]
+    assert list(runner.receipts(pa.concat_tables(parcels), {})) == [(0, 2)]
+    with pytest.raises(InputError, match="polars on all of them or on none"):
+        list(runner.receipts(pa.concat_tables(parcels[:2]), {}))

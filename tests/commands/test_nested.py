@@ -173,11 +173,13 @@ def test_a_ruling_holds_at_its_level(night):
         ids(HOME, OFFICE, "same", "town")
 
 
-def test_a_door_that_was_merged_wrongly_ties_no_two_sites(night):
-    beside_office = "南京市玄武区珠江路1号珠江大厦1808室"
-    rulings = pd.DataFrame({"a": [HOME], "b": [OFFICE], "relation": "same"})
-    records = night({1: HOME, 2: OFFICE, 3: NEIGHBOUR, 4: beside_office}, overrides=rulings).records
-    assert [numbered(records[name]) for name in IDS] == [[0, 0, 1, 2], [0, 0, 0, 1], [0, 0, 0, 1]]
+def test_a_building_that_was_merged_wrongly_ties_no_two_sites():
+    """Only a ruling can make such a merge for sure. It names two short forms, which no other row has."""
+    tower, block = "南京市珠江路1号2栋", "南京市玄武区中山路8号云帆花园5栋"
+    neighbours = [f"南京市玄武区珠江路1号珠江大厦{number}栋" for number in (6, 7)]
+    rulings = pd.DataFrame({"a": [tower], "b": [block], "relation": "same", "level": "building"})
+    records = dedupe([tower, block, *neighbours], nested=True, overrides=rulings).records
+    assert numbered(records.site_id) == [0, 0, 1, 1]
 
 
 def test_an_odd_member_neither_names_a_site_nor_moves_it():

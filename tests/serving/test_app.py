@@ -1,5 +1,6 @@
 """A real `align serve` on loopback."""
 
+import json
 import os
 import signal
 import socket
@@ -245,3 +246,34 @@ def test_lookups_move_on_to_the_next_night_and_none_is_dropped(align_command, tm
             result = dedupe(pd.DataFrame({"address": [office]}), output=tuesday, previous=monday, append=True)
         for answer in (each.result() for each in asking):
             assert (answer["entity_id"], answer["canonical_address"]) == (result.records.entity_id[0], office)
+
+
+def test_an_address_is_parsed(client):
+    answer = client.post("/parse", json={"address": "南京市惠山区政和大道9号 13800000000"}).json()
+    assert (answer["road"], answer["room"], answer["address_issues"]) == ("政和大道", None, "division_conflict")
+    assert client.post("/parse", json={"address": "长" * 301}).status_code == 422
+
+
+def test_an_offer_of_http2_is_declined_and_its_body_is_kept(client):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABkAAQCAAAAAAIAAAAA"}
+    body = json.dumps(PAIR).encode()
+    for content in (body, iter([body[:9], body[9:]]), body):  # The second is sent in chunks.
+        assert client.post("/similarity", content=content, headers=offer).json()["relation"] == "same"
+    assert client.get("/health", headers=offer).status_code == 200
+
+
+def test_lookups_come_in_batches_and_every_list_is_bounded(align_command, usual, tmp_path):
+    rows = usual.records.query("address_status == 'ok'")[:300]
+    with serving(align_command, tmp_path, f'result = "{usual.path}"') as (client, _):
+        asked = [{"address": rows.address.iloc[0]}, *rows.address[1:], "不详"]
+        answers = client.post("/lookup/batch", json={"addresses": asked}).json()["results"]
+        assert [answer["entity_id"] for answer in answers] == [*rows.entity_id, None]
+        assert client.post("/lookup/batch", json={"addresses": []}).json()["results"] == []
+        for route, body in [
+            ("/lookup", {"address": "x", "within": [[]] * 1_000_000}),
+            ("/lookup", {"address": "x", "within": [1] * 1_000_000}),
+            ("/lookup/batch", {"addresses": ["x"] * 1001}),
+            ("/lookup/batch", {"addresses": [{}] * 1000}),
+        ]:
+            refused = client.post(route, json=body)
+            assert refused.status_code == 422 and len(refused.content) < 1000

@@ -66,6 +66,8 @@ def build_result(
             "version": version("address-align"),
             "settings": settings.model_dump(include=READ_BY[command]) | used,
             **outcome,
+            "warnings": [warning.text for warning in outcome["warnings"]],
+            "warning_codes": [warning.code for warning in outcome["warnings"]],
             "model_fingerprint": model.fingerprint,
             "engine": job.engine.name,
             "device": asdict(job.devices),

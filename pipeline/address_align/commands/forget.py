@@ -22,7 +22,7 @@ from address_align.parsing.schema import STATUSES
 from address_align.register.commit import changed_state, patch_table, write_tables
 from address_align.register.forgetting import find_texts
 from address_align.register.match import NO_BATCH, Change, Matched, match_change
-from address_align.register.outcome import count_values, entity_facts
+from address_align.register.outcome import count_issues, count_values, entity_facts
 from address_align.register.register import Register, stored_rulings
 from address_align.register.resolve import Resolved
 from address_align.register.writing import rows_with_all_ids
@@ -91,11 +91,17 @@ def _by_id(register: Register, source: Source) -> _Forgotten:
     if name is None:
         raise InputError(f"{register.result.folder} was made without --id-column. Give the addresses with --input.")
     check = ColumnCheck(source.schema, source.rows)
+    if register.settings.source_column and len(source.schema) == 1:
+        raise InputError(
+            f"An id names a row only within its source. Give a table with {name} and {register.settings.source_column}."
+        )
     column = check.text(source.schema.names[0] if len(source.schema) == 1 else name, "--ids", integers_too=True)
+    of_source = register.settings.source_column and check.text(register.settings.source_column, "--ids")
     check.finish()
     check_source(source, column)
-    given = as_text(source.read([column])[column]).drop_null()
-    ids = pa.array(hashes_of_ids(given))
+    table = source.read([column, of_source or column]).drop_null()
+    given = as_text(table[column])
+    ids = pa.array(hashes_of_ids(given, table[of_source] if of_source else None))
     records = records_having(register.result, "id_hash", ids)
     at_their_texts = register.fetch("rows", "text_hash", records["text_hash"])
     staying = at_their_texts.filter(~is_in(at_their_texts["id_hash"], ids))
@@ -172,7 +178,9 @@ def _write(register: Register, plan: _Plan, scratch: Location, result: Location)
     state = replace(state, tables=tables, batches=batches, last_batch=previous.state.last_batch)
 
     statuses = count_values(result, "records", register.settings.column_prefix + "address_status", (*STATUSES, DELETED))
+    has_issues = "address_issues" in previous.run.get("added_columns", [])
     return previous.run | {
+        **({"issues": count_issues(result, register.settings.column_prefix + "address_issues")} if has_issues else {}),
         "format_version": FORMAT_VERSION,
         "rows": sum(statuses.values()),
         "deleted_rows": statuses.pop(DELETED),

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from address_align.commands.folders import Work, build_result, output_of
+from address_align.commands.several_inputs import combined, named_inputs
 from address_align.commands.sources import NO_TABLES, Tables, load_model, open_source
 from address_align.errors import InputError
 from address_align.inputs.columns import AddressColumns, ColumnCheck, plain_name
@@ -35,6 +36,7 @@ MOST_CHANGED_ROWS = 300_000  # An update holds them in one process.
 def _given(source: Source, settings: Settings) -> Given:
     added = FIRST_RECORD_COLUMNS + (NESTED_COLUMNS.names if settings.nested else [])
     columns = AddressColumns.find(source.schema, source.rows, settings, added)
+    columns = columns.with_source(source.schema, source.rows, settings.source_column)
     extras = ExtraColumns.find(source.schema, source.rows, settings)
     check = ColumnCheck(source.schema, source.rows)
     deleted = settings.deleted_column and single_valued(check, settings.deleted_column, "--deleted-column")
@@ -64,6 +66,10 @@ def _check_update(previous: Previous, settings: Settings, model: Model) -> None:
     before = load_settings(**previous.run["settings"])
     if before.nested and not settings.nested:
         raise InputError(f"{previous.folder} was made with --nested, {mend}")
+    if bool(before.source_column) != bool(settings.source_column):
+        raise InputError(
+            f"{previous.folder} was made with {'several sources' if before.source_column else 'one input'}, {mend}"
+        )
     for flag, value in _what_must_stay(settings).items():
         if value != _what_must_stay(before)[flag]:
             given = getattr(before, flag.removeprefix("--").replace("-", "_"))
@@ -88,7 +94,12 @@ def _index_serves(night: Night, previous: Previous, settings: Settings, model: M
 
 def run_dedupe(data: Any, settings: Settings, tables: Tables = NO_TABLES) -> Location:
     """Returns the result folder."""
-    given = _given(open_source(data, settings), settings)
+    if (inputs := named_inputs(data, settings)) is None:
+        source = open_source(data, settings)
+    else:
+        source, settings = combined(inputs, settings)
+        data = next(iter(inputs.values()))
+    given = _given(source, settings)
     output = output_of(data, settings)
     columns = given.as_settings(settings.column_prefix) | {"nested": settings.nested}
     model = load_model(settings, tables)

@@ -33,6 +33,12 @@ from address_align.store.copies import check_size, file_kind, write_file, write_
 from address_align.store.schemas import with_added
 
 _ROWS_A_BATCH = 10_000
+_FIRST_PARSE_COLUMNS = [name for name in PARSE_COLUMNS.names if name != "address_issues"]
+
+
+def _added_by_parse(source: Source, prefix: str) -> pa.Schema:
+    """A table that was parsed before `address_issues` was added may have a column of that name, which it keeps."""
+    return pa.schema([field for field in PARSE_COLUMNS if prefix + field.name not in source.schema.names])
 
 
 def _in_batches(job: LargeJob, source: Source, schema: pa.Schema, read: Callable[[Chunk], pa.Table]) -> Shuffled:
@@ -64,9 +70,9 @@ def _score(job: LargeJob, source: Source, a_column: str, b_column: str) -> tuple
     return verdicts, relations.totals()
 
 
-def _with_added_columns(source: Source, added: Table, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+def _with_added_columns(source: Source, added: Table, names: list[str], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     rows = (table for chunk in source.chunks for table in chunk.read())
-    for table in side_by_side(rows, added.each(), schema):
+    for table in side_by_side(rows, (own.select(names) for own in added.each()), schema):
         yield from table.to_batches()
 
 
@@ -74,16 +80,17 @@ def run_parse(
     source: Source, output: Location, settings: Settings, tables: Tables = NO_TABLES, keep: bool = False
 ) -> pa.Table:
     """Write the source's rows with their parts. They are also returned if the caller wants to `keep` them."""
-    columns = AddressColumns.find(source.schema, source.rows, settings, PARSE_COLUMNS.names)
+    columns = AddressColumns.find(source.schema, source.rows, settings, _FIRST_PARSE_COLUMNS)
     check_source(source, columns.address[-1])
-    schema = with_added(source.schema, PARSE_COLUMNS, settings.column_prefix)
+    added = _added_by_parse(source, settings.column_prefix)
+    schema = with_added(source.schema, added, settings.column_prefix)
     check_size(file_kind(output), source.rows, len(schema))
     model = load_model(settings, tables)
     with (
         folder.building_file(output, source.files) as (work, fresh),
         start_job(work, model, settings, [source], searches=False) as job,
     ):
-        batches = _with_added_columns(source, _parse(job, source, columns), schema)
+        batches = _with_added_columns(source, _parse(job, source, columns), added.names, schema)
         kept = list(batches) if keep else []
         write_file(kept or batches, schema, fresh)
     return pa.Table.from_batches(kept, schema)
@@ -108,6 +115,6 @@ def run_score(settings: Settings) -> dict[str, int]:
     ):
         verdicts, relations = _score(job, source, a_column, b_column)
         with job.stage("write", plans=1) as counts, fresh.writer() as file:
-            write_parquet(_with_added_columns(source, verdicts, schema), schema, file)
+            write_parquet(_with_added_columns(source, verdicts, SCORE_COLUMNS.names, schema), schema, file)
             counts["pairs"] = source.rows
     return relations

@@ -1,5 +1,7 @@
 """From whatever a caller passes as a table to a source, and the model with the caller's synonyms."""
 
+import os
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +19,8 @@ from address_align.matching.model import Model
 from address_align.parsing.parser import Parser
 from address_align.parsing.synonyms import NO_SYNONYMS, Synonyms
 from address_align.settings import Settings
+
+_LIKE_A_PATH = re.compile(r"(?i)^(s3://|\.{0,2}/|~/)|/\*|\.(parquet|orc|csv|tsv|txt|jsonl?|ndjson|xls[xm]?|gz)$")
 
 
 def _array_or_text(column: pd.Series) -> pa.Array:
@@ -70,7 +74,14 @@ def check_source(source: Source, *needed_columns: str) -> None:
     """For a command that writes no run.json, which would hold the warnings."""
     source.require(*needed_columns)
     for warning in source.warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
+        print(f"Warning: {warning.text}", file=sys.stderr)
+
+
+def is_path(item: Any) -> bool:
+    """Whether a caller means a file or folder, also one that is missing, and not an address."""
+    if not isinstance(item, str):
+        return isinstance(item, Path)
+    return bool(_LIKE_A_PATH.search(item)) or os.path.exists(item)  # noqa: PTH110, since Path fails on a long text
 
 
 def as_table(data: Any) -> Any:

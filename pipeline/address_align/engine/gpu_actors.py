@@ -10,7 +10,6 @@ from typing import Any
 import ray
 
 from address_align.engine.ray_settings import count_of, wait_for_worker
-from address_align.engine.runtime import RETRIES
 from address_align.engine.steps import GpuWork
 from address_align.onnx_runtime import RunBatches
 
@@ -18,7 +17,8 @@ _BATCHES_AHEAD = 2  # A worker prepares its next batch while these run.
 _SECONDS_FOR_THE_REST = 10
 
 
-@ray.remote(num_cpus=0, max_restarts=RETRIES, max_task_retries=RETRIES)
+# If its node is lost, a restart would wait for ever for that GPU. So the plan fails, and is tried again on those left.
+@ray.remote(num_cpus=0, max_restarts=0)
 class _GpuActor:
     def __init__(self, start: Callable[[], Callable[[Any], Any]]) -> None:
         self.start = start

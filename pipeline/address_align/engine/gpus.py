@@ -30,7 +30,7 @@ def _problem(library: str, attempt: Callable[[], None], share: float) -> str:
     """What keeps a library off a GPU, if anything. It is tried in a process of its own, which it may abort."""
     wait_for_worker(share)
     try:
-        ray.get(ray.remote(num_gpus=share, max_calls=1, max_retries=0)(lambda: attempt()).remote())
+        ray.get(ray.remote(num_cpus=0, num_gpus=share, max_calls=1, max_retries=0)(lambda: attempt()).remote())
     except RayTaskError as error:
         cause = error.cause
         return str(cause) if isinstance(cause, AlignError) else f"{library} fails on the GPU ({cause}). {_MEND}"

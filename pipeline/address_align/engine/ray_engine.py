@@ -6,7 +6,9 @@ one row of the Dataset. Its label says to which block it goes. One block holds t
 
 import gc
 import pickle
-from collections import defaultdict
+import sys
+import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
@@ -18,12 +20,14 @@ import ray
 import ray.data
 from ray.data._internal.arrow_ops.transform_pyarrow import hash_partition
 from ray.data.block import BlockMetadata
+from ray.exceptions import RayError
 
 from address_align.engine.gpu_actors import gpu_actors
-from address_align.engine.ray_settings import count_of, data_context, wait_for_worker
+from address_align.engine.ray_settings import count_of, data_context, may_be_a_lost_node, wait_for_worker
 from address_align.engine.runtime import RETRIES, is_local
 from address_align.engine.steps import Parcel, Plan, Sender, Task, tools_of
 from address_align.engine.tables import Part
+from address_align.errors import InputError
 from address_align.stages.stage import declaration_of
 from address_align.store.checkpoints import Receipt
 
@@ -33,6 +37,7 @@ _PACKED = pa.schema(
 _NO_INPUT = -1  # Each task of a shuffle gets one such parcel, so that it runs even if it has no other.
 _CANDIDATES_A_BLOCK = 100  # enough that no block is missed
 _READS_A_CORE = 3
+_SECONDS_TO_NOTICE_A_LOSS = 5
 # Ray Data's default is to retry for ever, also if the task kills its worker.
 _RETRIED: dict[str, Any] = {"max_retries": RETRIES}
 
@@ -159,6 +164,7 @@ class _Runner:
 
     def __init__(self, plan: Plan) -> None:
         self.tool = plan.tool
+        self.senders = Counter(task for sender in plan.senders for task in sender.tasks.values())
         # A task that writes may hold a chunk of the input, so a worker fetches only those that it runs.
         self.tasks = [ray.put(task) if plan.writes_result else task for task in plan.tasks]
 
@@ -168,6 +174,13 @@ class _Runner:
 
     def receipts(self, block: pa.Table, tools: dict[str, Any]) -> Iterator[tuple[int, Receipt]]:
         for number, parcels in _unpacked(block).items():
+            if (
+                len(parcels) != self.senders[number] + 1
+            ):  # One more is for no input, or else for one that stays in place.
+                raise InputError(
+                    "Ray sent the rows of one partition to two tasks, so its nodes hash differently. "
+                    "Install polars on all of them or on none, with the same versions of pandas and pyarrow."
+                )
             yield number, self._task(number).run(parcels, tools)
 
     def map(self, block: pa.Table, tools: dict[str, Any] | None = None) -> pa.Table:
@@ -203,6 +216,10 @@ class _Sink(ray.data.Datasink[list[tuple[int, Receipt]]]):
         self.receipts = [receipt for returned in result.write_returns for receipt in returned]
 
 
+def _unchanged(block: pa.Table) -> pa.Table:
+    return block
+
+
 def _map_in_tasks(rows: ray.data.Dataset, runner: _Runner) -> ray.data.Dataset:
     # Ray lends the core of a task that waits for a GPU to the next task. Without a limit, all would start at once.
     at_once = _cores() if runner.tool and runner.tool.on_gpu else None
@@ -218,6 +235,26 @@ class RayEngine:
         wait_for_worker()
 
     def run(self, plan: Plan) -> Iterator[tuple[int, Receipt]]:
+        """Ray retries a task whose worker dies. What a lost node or GPU takes with it is done again here."""
+        left = dict(enumerate(plan.tasks))
+        can_lose_a_node = not is_local() or (plan.tool is not None and plan.tool.on_gpu is not None)
+        for retries_left in reversed(range(RETRIES + 1)):
+            numbers = list(left)
+            try:
+                for task, receipt in self._with_gpus(plan.only(numbers)):
+                    if left.pop(numbers[task], None):
+                        yield numbers[task], receipt
+                return
+            except RayError as error:
+                if not left:
+                    return
+                if not (retries_left and can_lose_a_node and may_be_a_lost_node(error)):
+                    raise
+            print(f"A worker or a node was lost. Running {len(left):,} partitions again.", file=sys.stderr, flush=True)
+            time.sleep(_SECONDS_TO_NOTICE_A_LOSS)
+            wait_for_worker()
+
+    def _with_gpus(self, plan: Plan) -> Iterator[tuple[int, Receipt]]:
         tool = plan.tool
         if tool and tool.on_gpu:
             with gpu_actors(tool.on_gpu) as run_batches:
@@ -241,6 +278,9 @@ class RayEngine:
 
     def _map_in_actors(self, rows: ray.data.Dataset, runner: _Runner) -> ray.data.Dataset:
         """The pool starts with an actor on each core, and grows when nodes join."""
+        if not is_local():
+            # To rebuild a lost node's blocks, Ray would wait for a core that the actors hold. These just fail.
+            rows = rows.map_batches(_unchanged, batch_size=None, batch_format="pyarrow", max_retries=0)
         rows = rows.materialize()  # Otherwise the actors could take every core, and the read would never get one.
         most = min(self.workers or len(runner.tasks), len(runner.tasks))
         if is_local():  # No node can join, and a spare actor would start only when the work is done.

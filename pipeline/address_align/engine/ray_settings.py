@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import sys
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from contextlib import contextmanager
 import ray
 import ray.data
 from ray import exceptions
+from ray.data.context import ShuffleStrategy
 
 from address_align.engine.runtime import RETRIES
 from address_align.errors import AlignError
@@ -23,6 +25,7 @@ CRASHES = (
     exceptions.LocalRayletDiedError,
 )
 _SECONDS_BEFORE_SAYING = 5
+_SECONDS_BETWEEN_LOOKS = 0.05
 _SHUFFLED_AT_ONCE = 32 << 20  # bytes; a task needs several times this in memory
 
 
@@ -39,6 +42,8 @@ def data_context(workers: int | None) -> Iterator[None]:
     context.print_on_execution_start = False
     context.raise_original_map_exception = True
     context.max_errored_blocks = 0
+    context.use_push_based_shuffle = False
+    context.shuffle_strategy = ShuffleStrategy.SHUFFLE_V2  # The sorting ones cannot repartition by key.
     context.target_max_block_size = None  # A block that was split would no longer hold whole partitions.
     context.shuffle_input_batch_bytes = _SHUFFLED_AT_ONCE
     context.shuffle_compression = "none"  # Parcels are compressed already.
@@ -78,14 +83,26 @@ def _what_is_missing(gpus: float) -> str | None:
 
 
 def wait_for_worker(gpus: float = 0) -> None:
-    """Returns once a task with a core and so many GPUs has run. An autoscaler starts a node for a task that waits."""
-    trial = _nothing.options(num_cpus=1, num_gpus=gpus).remote()
+    """Returns once a task has run on so many GPUs, or else on a core. An autoscaler starts a node for it."""
+    trial = _nothing.options(num_cpus=0 if gpus else 1, num_gpus=gpus).remote()  # A GPU node may offer no core.
+    started = time.monotonic()
     said = None
-    while not ray.wait([trial], timeout=_SECONDS_BEFORE_SAYING)[0]:
-        missing = _what_is_missing(gpus)
+    while not ray.wait([trial], timeout=0)[0]:
+        time.sleep(_SECONDS_BETWEEN_LOOKS)  # Here, and not inside Ray, a Ctrl-C ends the wait cleanly.
+        missing = time.monotonic() - started > _SECONDS_BEFORE_SAYING and _what_is_missing(gpus)
         if missing and missing != said:
             print(missing, file=sys.stderr, flush=True)
             said = missing
+
+
+def dead_nodes() -> int:
+    return sum(not node["Alive"] for node in ray.nodes())
+
+
+def may_be_a_lost_node(error: exceptions.RayError) -> bool:
+    """Ray reports that in many ways, and often before it has declared the node dead."""
+    cause = _root_cause(error)
+    return isinstance(cause, exceptions.RayError) or isinstance(cause.__context__, exceptions.RayError)
 
 
 def _root_cause(error: BaseException) -> BaseException:
@@ -101,6 +118,11 @@ def explained(error: exceptions.RayError, stage: str) -> BaseException:
         return cause
     if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
         return OSError(cause.errno, os.strerror(cause.errno))
+    if may_be_a_lost_node(error) and dead_nodes():
+        return AlignError(
+            f"The {stage} stage kept failing, and the cluster has lost {dead_nodes()} of its nodes. "
+            "Check them, and run the same command again."
+        )
     if isinstance(cause, CRASHES):
         return AlignError(
             f"A batch of the {stage} stage killed its worker {RETRIES + 1} times. "

@@ -67,7 +67,7 @@ def _runtime_env(**wanted: str) -> dict[str, Any] | None:
 
 def _ray_folder() -> str:
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH
-    folder = tempfile.mkdtemp(prefix="align-", dir=None if short else "/tmp")
+    folder = tempfile.mkdtemp(prefix="align-", dir=None if short or os.name != "posix" else "/tmp")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     inside = Path(folder, "r")  # Ray opens its folder to all users, and it may spill addresses there.
     inside.mkdir()
@@ -96,6 +96,19 @@ def loopback_cluster(nodes: int, head_cpus: int = 1) -> Iterator[Any]:
         cluster.shutdown()
 
 
+@contextmanager
+def _home_that_can_be_written(spare: str) -> Iterator[None]:
+    """Ray keeps a token there. A container often has a read-only home, or none."""
+    home = os.environ.get("HOME")
+    if not os.access(Path.home(), os.W_OK):
+        os.environ["HOME"] = spare
+    try:
+        yield
+    finally:
+        os.environ.pop("HOME", None)
+        os.environ.update({"HOME": home} if home else {})
+
+
 def start_local(**resources: Any) -> None:
     confine_to_loopback()
     import ray
@@ -104,7 +117,10 @@ def start_local(**resources: Any) -> None:
     atexit.register(ray.shutdown)
     resources["_system_config"] = dict(_SYSTEM_CONFIG)
     resources["runtime_env"] = _runtime_env(**_REUSING_MEMORY)
-    ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=folder, **_QUIET, **resources)
+    with _home_that_can_be_written(folder):
+        ray.init(
+            "local", include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=folder, **_QUIET, **resources
+        )
     _started["address"] = ray.get_runtime_context().gcs_address
 
 

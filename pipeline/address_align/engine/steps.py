@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -102,6 +102,15 @@ class Plan(NamedTuple):
     tasks: list[Task]  # those that no earlier attempt finished
     tool: Tool | None
     writes_result: bool
+
+    def only(self, tasks: Sequence[int]) -> "Plan":
+        """With those tasks alone, which are numbered anew."""
+        numbers = {task: number for number, task in enumerate(tasks)}
+        senders = []
+        for sender in self.senders:
+            wanted = {partition: numbers[task] for partition, task in sender.tasks.items() if task in numbers}
+            senders += [replace(sender, tasks=wanted)] if wanted else []
+        return self._replace(senders=senders, tasks=[self.tasks[task] for task in tasks])
 
 
 def tools_of(tool: Tool | None) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Finding and checking the input's columns before any work, and reading addresses and ids from them."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -131,12 +131,19 @@ def _usual_address(check: ColumnCheck, flag: str) -> list[str]:
 class AddressColumns:
     address: list[str]
     id: str | None
+    source: str | None = None  # An id is unique only among the rows that have one value here.
 
     @classmethod
     def find(cls, schema: pa.Schema, rows: int, settings: Settings, added: list[str]) -> "AddressColumns":
         check = ColumnCheck(schema, rows)
         check.free([settings.column_prefix + name for name in added])
         return cls._checked(check, settings.address_column, settings.id_column, "--")
+
+    def with_source(self, schema: pa.Schema, rows: int, name: str | None) -> "AddressColumns":
+        check = ColumnCheck(schema, rows)
+        source = name and check.text(name, "source_column")
+        check.finish()
+        return replace(self, source=source)
 
     @classmethod
     def of_reference(cls, schema: pa.Schema, rows: int, settings: Settings) -> "AddressColumns":
@@ -155,7 +162,7 @@ class AddressColumns:
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(self.address + ([] if self.id is None else [self.id])))
+        return list(dict.fromkeys(self.address + [name for name in (self.id, self.source) if name is not None]))
 
     def addresses(self, table: pa.Table) -> pa.ChunkedArray:
         texts = [as_text(table[name]).fill_null("") for name in self.address]

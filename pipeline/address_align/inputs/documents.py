@@ -5,13 +5,14 @@ import io
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 from charset_normalizer import from_bytes
 
-from address_align.errors import InputError
+from address_align.errors import InputError, Notice
 from address_align.inputs.columns import expected_names
 from address_align.inputs.sheets import HEADER_WITHIN, Row, joined, named_header, table_of, typed_column
 from address_align.location import Location
@@ -22,6 +23,7 @@ _ENCODINGS = ["utf_8", "gb18030", "utf_16", "utf_16_le"]
 _MOST_MESS = 0.25  # Big5, or UTF-8 that was cut short, is a greater mess when it is read as GB18030.
 _MOST_KEYS = 2_000
 _SEPARATORS = ",\t;|"
+_HIVE_NULL = "\\N"
 _LINES_AT_ONCE = 20_000
 _HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")
 
@@ -31,7 +33,7 @@ class Document(NamedTuple):
 
     table: pa.Table
     sheet: str | None = None
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Notice] = ()
     faults: Mapping[str, str] = {}
 
 
@@ -71,6 +73,11 @@ def _separator(top: list[str], expected: Collection[str]) -> str:
     return max(_SEPARATORS, key=merit)
 
 
+def _has_swallowed_rows(separator: str, cell: str) -> bool:
+    """A cell may have several lines. But with tabs or a \\" in it too, a stray quote has run on into later rows."""
+    return "\n" in cell and ('\\"' in cell or (separator == "\t" and "\t" in cell))
+
+
 def read_delimited(file: Location, settings: Settings) -> Document:
     """Every cell is text, so ids and postcodes keep their zeros and digits."""
     text, expected = _lines(file, settings.encoding), expected_names(settings)
@@ -86,12 +93,15 @@ def read_delimited(file: Location, settings: Settings) -> Document:
         line = 0
         try:
             for row in reader:
-                yield row
+                if reader.line_num > line + 1 and any(map(partial(_has_swallowed_rows, separator), row)):
+                    raise csv.Error
+                yield [None if cell == _HIVE_NULL else cell for cell in row] if _HIVE_NULL in row else row
                 line = reader.line_num
         except csv.Error:
             raise InputError(
                 f"A quote in line {line + 1} of {file} is not closed at the end of its cell. "
-                'Close it, and write a quote inside a quoted cell as "".'
+                'Close it, and write a quote inside a quoted cell as "". If Spark wrote it as \\", set its option '
+                'escape to ". Hive puts no quotes around cells, so export such a table as Parquet or ORC.'
             ) from None
 
     table, _ = table_of(rows(), expected, str(file), separator)

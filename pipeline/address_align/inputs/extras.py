@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from address_align.arrays import digests, mix
-from address_align.errors import InputError
+from address_align.errors import InputError, Notice
 from address_align.inputs.columns import GAP, ColumnCheck, as_text, plain_type
 from address_align.matching.extras import EXTRAS, PointFault
 from address_align.settings import EXTRA_COLUMNS, Settings
@@ -123,7 +123,7 @@ class ExtraColumns:
             scopes = mix(*(digests(as_text(table[name]).fill_null("")) for name in self.within))
         return pa.table([names, *point, scopes], schema=EXTRAS).append_column("point_fault", [faults])
 
-    def check_points(self, given: int, swapped: int, impossible: int) -> list[str]:
+    def check_points(self, given: int, swapped: int, impossible: int) -> list[Notice]:
         """From the counts of the whole table. A few bad points get a warning, but bad columns are refused."""
         if not self.point or not swapped + impossible:
             return []
@@ -138,4 +138,5 @@ class ExtraColumns:
                 f"Columns {longitude!r} and {latitude!r} hold impossible coordinates in {swapped + impossible:,} of "
                 f"{given:,} rows. Give degrees: a longitude from -180 to 180, and a latitude from -90 to 90."
             )
-        return [f"{swapped + impossible:,} rows have swapped or impossible coordinates, which count as unknown."]
+        text = f"{swapped + impossible:,} rows have swapped or impossible coordinates, which count as unknown."
+        return [Notice("bad_points", text)]

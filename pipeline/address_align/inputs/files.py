@@ -12,6 +12,7 @@ from address_align.inputs import documents
 from address_align.inputs.columns import shared_spellings
 from address_align.inputs.documents import Document
 from address_align.inputs.listing import list_files
+from address_align.inputs.orc import is_orc, open_orc
 from address_align.inputs.parquet import open_parquet
 from address_align.inputs.sheets import joined
 from address_align.inputs.source import Source, from_table, lacking_columns, stamp
@@ -36,7 +37,7 @@ def _hive_keys(names: tuple[str, ...]) -> dict[str, str | None]:
 
 
 def _reader(file: Location) -> Reader | None:
-    """None for Parquet, whose files often have no suffix."""
+    """None for Parquet and ORC, whose files often have no suffix."""
     suffix = PurePosixPath(file.name.lower().removesuffix(".gz")).suffix
     if suffix in (".xls", ".et", ".ods", ".numbers", ".zip"):
         raise InputError(f"Cannot read {suffix} files. Save {file} as .xlsx or .csv.")
@@ -84,7 +85,7 @@ def from_path(given: str, settings: Settings) -> Source:
     keys = list(map(_hive_keys, found.values()))
     readers = list(map(_reader, files))
     if not any(readers):
-        return open_parquet(given, files, keys)
+        return (open_orc if is_orc(files[0]) else open_parquet)(given, files, keys)
     if not all(readers):
         other = next(file for file, read in zip(files, readers, strict=True) if read)
         raise InputError(f"{given} holds both Parquet and {other.name}. Give a glob for one kind, such as '*.parquet'.")

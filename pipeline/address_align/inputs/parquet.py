@@ -1,8 +1,11 @@
 """Parquet files as pieces that workers read by themselves."""
 
+import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -15,6 +18,9 @@ from address_align.s3 import refuse_s3_error
 
 # Spark writes times as INT96. As nanoseconds, which is Arrow's default, 9999-12-31 would overflow to 1816.
 READ_OPTIONS = ds.ParquetReadOptions(coerce_int96_timestamp_unit="us")
+_STREAMED: dict[str, Any] = {"batch_size": BATCH_ROWS, "batch_readahead": 1}
+_MOST_ROWS_A_PIECE = 250_000
+_MOST_CUTS = 40
 
 
 @contextmanager
@@ -25,30 +31,44 @@ def reading(path: str) -> Iterator[None]:
         refuse_s3_error(error, path)
         cause = str(error).strip().splitlines()[0].rpartition("': ")[2].rstrip(".")
         raise InputError(
-            f"Cannot read {path} as Parquet ({cause}). Copy it again, or end its name in .csv, .tsv, .jsonl or .xlsx "
-            "if it is one of those."
+            f"Cannot read {path} as Parquet ({cause}). Copy it again, or end its name in .orc, .csv, .tsv, .jsonl "
+            "or .xlsx if it is one of those."
         ) from None
 
 
 @dataclass(frozen=True)
 class ParquetPiece:
-    """Some row groups of one file."""
+    """Some row groups of one file, or some rows of a huge one."""
 
     fragment: ds.ParquetFileFragment
     schema: pa.Schema
     rows: int
     own_names: dict[str, str]  # for the columns that this file spells in another way
+    skipped: int = 0  # rows of those groups that come before this piece
 
     def read(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
         names = columns or self.schema.names
         fields = [field.with_name(self.own_names.get(field.name, field.name)) for field in self.schema]
         own_schema = pa.schema(fields, self.schema.metadata)
         wanted = [self.own_names.get(name, name) for name in names]
+        start = -self.skipped  # of the next batch, within this piece
         with reading(self.fragment.path):
-            for batch in self.fragment.to_batches(own_schema, wanted, batch_size=BATCH_ROWS, batch_readahead=1):
-                batch.validate(full=True)
-                table = pa.Table.from_batches([batch])
-                yield table.rename_columns(names) if self.own_names else table
+            for batch in self.fragment.to_batches(own_schema, wanted, **_STREAMED):
+                own = batch[max(-start, 0) : max(self.rows - start, 0)]
+                start += len(batch)
+                if len(own):
+                    own.validate(full=True)
+                    table = pa.Table.from_batches([own])
+                    yield table.rename_columns(names) if self.own_names else table
+                if start >= self.rows:
+                    return
+
+
+def _cut(piece: ParquetPiece) -> Iterator[ParquetPiece]:
+    """A row group can only be decoded from its start, so each cut costs time."""
+    count = min(math.ceil(piece.rows / _MOST_ROWS_A_PIECE), _MOST_CUTS)
+    for start, end in pairwise(piece.rows * number // count for number in range(count + 1)):
+        yield replace(piece, skipped=start, rows=end - start)
 
 
 def pieces_of(
@@ -60,14 +80,14 @@ def pieces_of(
         groups.append(group.id)
         rows += group.num_rows
         if rows >= BATCH_ROWS:
-            yield ParquetPiece(fragment.subset(row_group_ids=groups), schema, rows, own_names or {})
+            yield from _cut(ParquetPiece(fragment.subset(row_group_ids=groups), schema, rows, own_names or {}))
             groups = []
             rows = 0
     if rows:
         yield ParquetPiece(fragment.subset(row_group_ids=groups), schema, rows, own_names or {})
 
 
-def _unified(fields: list[pa.Field]) -> pa.Field:
+def unified(fields: list[pa.Field]) -> pa.Field:
     """One column as several files type it. Numbers in one file and text in another are text."""
     kinds = {plain_type(field.type) for field in fields}
     would_round = kinds & {pa.int64(), pa.uint64()} and any(map(pa.types.is_floating, kinds))
@@ -111,7 +131,7 @@ def open_parquet(
             if shared not in leave_out:
                 alike.setdefault(shared, []).append(field.with_name(shared))
     columns = [
-        _unified(each) if len(each) == len(files) else _unified(each).with_nullable(True) for each in alike.values()
+        unified(each) if len(each) == len(files) else unified(each).with_nullable(True) for each in alike.values()
     ]
     # pandas' note on one file's index and types is wrong for several.
     are_alike = len({fragment.physical_schema for fragment in fragments}) == 1

@@ -31,7 +31,12 @@ class Given(NamedTuple):
 
     def as_settings(self, prefix: str) -> dict[str, Any]:
         """The columns as the table spells them."""
-        found = {"address_column": self.columns.address, "id_column": self.columns.id, "column_prefix": prefix}
+        found: dict[str, Any] = {
+            "address_column": self.columns.address,
+            "id_column": self.columns.id,
+            "column_prefix": prefix,
+        }
+        found |= {"source_column": self.columns.source} if self.columns.source else {}
         return found | self.extras.as_settings()
 
 
@@ -65,12 +70,13 @@ class RowReader(NamedTuple):
         former = hashes if self.former_extras == self.extras else hashes_of_texts(texts, self.former_extras.read(table))
         nulls = [table[name].is_null().to_numpy() for name in self.columns.address]
 
+        sources = table[self.columns.source].cast(pa.string()) if self.columns.source else None
         unknown = pa.nulls(len(table), pa.int64())
         of_id = {"row_id": pa.nulls(len(table), pa.large_string()), "id_hash": unknown, "address_hash": unknown}
         if self.columns.id is not None:
             ids = _ids(table, self.columns.id, chunk.first_row)
             addresses = digests(texts) if self.extras.names else hashes
-            of_id = {"row_id": ids, "id_hash": hashes_of_ids(ids), "address_hash": addresses}
+            of_id = {"row_id": ids, "id_hash": hashes_of_ids(ids, sources), "address_hash": addresses}
         return pa.table(
             {
                 "chunk": np.full(len(table), EARLIER if self.is_earlier else chunk.number, np.int32),
@@ -83,6 +89,7 @@ class RowReader(NamedTuple):
                 "copy_hash": mix(hashes, *nulls),
                 "former_text_hash": former,
                 "former_copy_hash": mix(former, *nulls),
+                "source": pa.nulls(len(table), pa.string()) if sources is None else sources,
                 **of_id,
                 "is_deleted": _is_deleted(table, self.deleted, chunk.first_row),
                 # Later stages work these out.
@@ -94,9 +101,10 @@ class RowReader(NamedTuple):
         )
 
 
-def hashes_of_ids(ids: pa.ChunkedArray) -> np.ndarray:
+def hashes_of_ids(ids: pa.ChunkedArray, sources: pa.ChunkedArray | None = None) -> np.ndarray:
     """Of their text, so the 7 of a CSV file is the 7 of a Parquet file."""
-    return digests(pc.binary_replace_slice(as_text(ids), 0, 0, _ID_PREFIX))
+    hashes = digests(pc.binary_replace_slice(as_text(ids), 0, 0, _ID_PREFIX))
+    return hashes if sources is None else mix(hashes, digests(as_text(sources).fill_null("")))
 
 
 def _is_deleted(table: pa.Table, column: str | None, first_row: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from address_align.errors import AlignError, InputError
+from address_align.errors import AlignError, InputError, Notice
 from address_align.location import Location
 
 BATCH_ROWS = 50_000
@@ -90,7 +90,7 @@ class Source:
     files: Sequence[Location] = ()
     stamps: Sequence[tuple[int | None, int | None]] = field(default=(), repr=False)
     sheet: str | None = None  # of a workbook
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Notice] = ()
     faults: Mapping[str, str] = field(default_factory=dict)  # for some columns, why they lack values that were meant
 
     def require(self, *columns: str | None) -> None:

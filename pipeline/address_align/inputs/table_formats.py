@@ -28,6 +28,11 @@ def why_not_plain(folder: Location) -> str | None:
         return f"{folder} is a Delta table, {danger}. Give --input that folder itself."
     if (folder / ".hoodie").exists():
         return f"{folder} is a Hudi table, {danger}. {_AS_A_DATASET.format(reader='read_hudi')}"
+    if (folder / "_spark_metadata").exists():
+        return (
+            f"{folder} is written by a Spark stream, so it may hold files that were never committed. "
+            "Read it with Spark, write its rows to a new folder, and give that."
+        )
     if _is_iceberg(folder):
         return f"{folder} is an Iceberg table, {danger}. {_AS_A_DATASET.format(reader='read_iceberg')}"
     return None

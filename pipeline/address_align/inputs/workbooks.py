@@ -9,7 +9,7 @@ from itertools import islice
 from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import iterparse
 
-from address_align.errors import InputError
+from address_align.errors import InputError, Notice
 from address_align.inputs.columns import expected_names
 from address_align.inputs.documents import Document, too_large
 from address_align.inputs.sheets import HEADER_WITHIN, Row, filled, named_header, table_of
@@ -119,10 +119,11 @@ def _read(archive: _Archive, content: Any, file: Location, settings: Settings) -
     table, names = table_of(_as_shown(_rows(sheet), layout), expected_names(settings), str(file))
 
     faults = _unsaved_formulas(layout, names, file)
-    notes = list(faults.values())
+    notes = [Notice("unsaved_formulas", fault) for fault in faults.values()]
     if others:
         titles = ", ".join(map(repr, others))
-        notes.append(f"Only the sheet {sheet.title!r} of {file} was read, though {titles} has rows too. See --sheet.")
+        text = f"Only the sheet {sheet.title!r} of {file} was read, though {titles} has rows too. See --sheet."
+        notes.append(Notice("other_sheets", text))
     return Document(table, sheet.title, notes, faults)
 
 

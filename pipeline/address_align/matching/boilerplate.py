@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
+from address_align.errors import Notice
 from address_align.parsing.kinds import CODES, NAMES, Kind
 from address_align.parsing.names import distinctive, is_filler, without_punctuation
 from address_align.parsing.parser import Parser
@@ -36,10 +37,11 @@ class Boilerplate(NamedTuple):
     share: float  # of the distinct addresses that were sampled
 
     @property
-    def warning(self) -> str:
-        return (
+    def warning(self) -> Notice:
+        return Notice(
+            "boilerplate",
             f"{self.text} is in about {self.share:.0%} of the addresses, at many different streets. "
-            "It was left out of matching; your rows keep it."
+            "It was left out of matching; your rows keep it.",
         )
 
 

@@ -22,6 +22,7 @@ Feed = dict[str, np.ndarray]
 # ONNX Runtime has no exception of its own for this. These are the words of its arena, of CUDA and of cuBLAS.
 _OUT_OF_MEMORY = re.compile(
     "Failed to allocate memory|smaller than requested bytes|out of memory|ALLOC_FAILED|bad_alloc"
+    "|resource allocation failed"
 )
 
 

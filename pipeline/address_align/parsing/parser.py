@@ -14,6 +14,7 @@ from address_align.parsing.characters import Characters
 from address_align.parsing.contacts import CONTACT, MAY_HOLD_CONTACTS, without_contacts
 from address_align.parsing.corrections import corrected
 from address_align.parsing.gazetteer import readings
+from address_align.parsing.issues import find_issues
 from address_align.parsing.kinds import Kind
 from address_align.parsing.latin import read_latin
 from address_align.parsing.levels import down_to
@@ -102,7 +103,9 @@ class Parser:
 
         parts = part_columns(spans, region_columns(spans))
         parts["address"] = pa.array(addresses, pa.string())
-        return _with_parts(parts, spans, remainders, "door", _unreadable(typed, addresses, spans)).at(level)
+        statuses = _unreadable(typed, addresses, spans)
+        parts["issues"] = pa.array(find_issues(parts, spans, has_text=statuses == OK))
+        return _with_parts(parts, spans, remainders, "door", statuses).at(level)
 
     def addresses(self, texts: list[str]) -> list[str]:
         """Each text as results show it, for any number of texts."""

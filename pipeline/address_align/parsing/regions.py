@@ -16,6 +16,7 @@ from address_align.parsing.gazetteer import (
     names_by_code,
     readings,
 )
+from address_align.parsing.issues import Issue
 from address_align.parsing.names import EVERYDAY_CITIES, is_filler, stem
 from address_align.parsing.typos import mended
 from address_align.parsing.words import table
@@ -24,6 +25,9 @@ Scope = tuple[Division, ...]  # every division that the names so far may mean
 TOWNSHIP_MARK = "|"  # before a word that the tagger takes for a township
 _FIRST_WITHOUT_CODES = 710000  # The national standard has no codes inside Taiwan, Hong Kong and Macau.
 _OFFICE = re.compile("(?:街道)?办事处$|街道?办$")
+_TITLED = re.compile(r"\w{2,}[省市区县旗]|\w县")
+_ZONE = re.compile(r"(?:[新园市社地片景矿林港]|开发|经开|工业|[新老主旧]城)区$")
+_ANY_CITY_MAY_HAVE_HAD = re.compile("(?:[河桥][东西]|市中)区")  # The gazetteer lacks many of these former names.
 _FORMER_NAMES = table("former_names")
 _ALSO_A_DISTRICT = re.compile("(?<=..)地区(?=[镇乡]$)")  # Beijing writes 孙河(地区)乡.
 
@@ -40,6 +44,7 @@ class Region(NamedTuple):
     province_code: int = 0
     county_code: int = 0
     cities: str = ""  # the code of every city that it may be in
+    issues: int = 0
 
 
 def _best(found: list[Division]) -> Scope:
@@ -111,6 +116,7 @@ class _Chain:
     def __init__(self) -> None:
         self.scope: Scope = ()
         self.words: list[str] = []
+        self.has_mended = False
 
     def take(self, name: str, is_township: bool) -> bool:
         for spelling in _spellings(name, is_township, self.scope):
@@ -119,6 +125,7 @@ class _Chain:
             if scope and spelling != name and is_township and scope[0].level < TOWNSHIP:
                 scope = self._townships_named(spelling)
             if scope:
+                self.has_mended |= spelling not in (_FORMER_NAMES.get(name, name), stem(name))
                 self.scope = scope
                 self.words.append(name)
                 return True
@@ -183,7 +190,20 @@ def find_region(words: str) -> Region:
                 unplaced.append(name)
     if len(set(rival.words)) > len(set(chain.words)):
         chain, rival = rival, chain
-    return _with_unknown_words(_region_of(chain.scope), townships, [*rival.words, *unplaced])
+    others = [*rival.words, *unplaced]
+    region = _with_unknown_words(_region_of(chain.scope), townships, others)
+    return region._replace(issues=_issues(chain, others))
+
+
+def _issues(chain: _Chain, unplaced: list[str]) -> int:
+    """Only a name with its title counts. 朝阳 or 新区 may be any place."""
+    issues = Issue.CORRECTED_DIVISION if chain.has_mended else Issue(0)
+    for name in filter(_TITLED.fullmatch, unplaced):
+        if not any(division.level < TOWNSHIP for division in readings().get(name, ())):
+            issues |= Issue(0) if _ZONE.search(name) else Issue.UNKNOWN_DIVISION
+        elif not _ANY_CITY_MAY_HAVE_HAD.fullmatch(name):
+            issues |= Issue.DIVISION_CONFLICT
+    return issues.value
 
 
 def _with_unknown_words(region: Region, townships: list[str], unplaced: list[str]) -> Region:

@@ -34,6 +34,7 @@ PARSED = pa.schema(
         ("province_code", pa.int32()),
         ("county_code", pa.int32()),  # 0 unless the gazetteer knows one county that it is
         ("cities", pa.string()),  # the codes of all cities that it may lie in, with spaces between
+        ("issues", pa.uint8()),  # the flags of issues.Issue
         ("status", pa.int8()),  # an index of STATUSES
         ("granularity", pa.int8()),  # an index of GRANULARITIES
     ],

@@ -14,7 +14,8 @@ from address_align.inputs.extras import ExtraColumns
 from address_align.location import Location
 from address_align.parsing.parser import Parser
 from address_align.parsing.schema import LEVELS
-from address_align.register.outcome import assignments_schema, check_night, run_facts
+from address_align.register.checks import check_night
+from address_align.register.outcome import assignments_schema, run_facts
 from address_align.register.reading import Night, Read, counted, parser_for, read, read_records, rulings_to_store
 from address_align.register.resolve import Places, Resolved, overrides_at, places_of, resolve
 from address_align.register.searching import search_all, settle
@@ -202,11 +203,11 @@ def _write(
     result: Location,
 ) -> dict[str, Any]:
     """Returns what each step gave."""
-    output = Output(result, assignments_schema(night.given, job.settings, previous), job.settings.nested)
+    output = Output(result, assignments_schema(night.given, job.settings, previous), job.settings)
     places = levels[0].places
     rows = rows_with_all_ids(job, levels)
     steps = register.steps | first_steps(job, levels, rows, levels[0].rows, lessons, output)
-    steps["records"] = records_step(job, night.given.source, new.rows, rows[0], result)
+    steps["records"] = records_step(job, night.given.source, new.rows, rows[0], lessons, result)
     steps["names"] = Step(names_side_by_side, [view(names_on_streets, places.leaders, places.texts).by("street")])
     done = job.run_together(steps)
 

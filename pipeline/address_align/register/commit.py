@@ -161,7 +161,7 @@ def write_tables(
     `rows` are from `rows_with_all_ids`. Returns the changes, and the counts of `pairs`.
     """
     first, place_ids = _with_near_misses(matched.levels[0], matched.touched[0])
-    output = Output(None, assignments, job.settings.nested)
+    output = Output(None, assignments, job.settings)
     done = job.run_together(first_steps(job, [first, *matched.levels[1:]], rows, place_ids, matched.lessons, output))
     done |= job.run_together(last_steps(job, done, output))
     touched = pa.concat_arrays(

@@ -117,7 +117,7 @@ def _resolved(level: Level, marks: pa.Table, texts: pa.Table, scored: pa.Table, 
     texts = conformed(kept_apart(texts, "text_hash", "key"), TEXTS)
     rows = [with_columns(queries, chunk=0, rows=1), with_columns(present, chunk=EARLIER)]
     if level.job.is_above:
-        rows = _with_given_places(*rows, texts, held)
+        rows = _with_given_places(rows[0], rows[1], texts, held)
     rows = pa.concat_tables(_as_rows(kept_apart(table, "mark", "text_hash")) for table in rows)
 
     ledger = ledger_of_some(ids, marks, next_born=0)

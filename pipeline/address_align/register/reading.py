@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from address_align.engine.job import Counts, Job, LargeJob
 from address_align.engine.tables import Input, Shared, Table, read_by
+from address_align.errors import Notice
 from address_align.inputs.extras import ExtraColumns
 from address_align.inputs.rows import Given, RowReader, repeated_id
 from address_align.matching.boilerplate import SAMPLE_TEXTS, Boilerplate, find_boilerplate
@@ -37,7 +38,7 @@ class Read(NamedTuple):
     typed: Table  # RAW_TEXTS
     sample: Table
     layout: int  # changes when any row does
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def read(job: Job, given: Given, batch: int = 0, former_extras: ExtraColumns | None = None) -> Read:
@@ -61,7 +62,7 @@ def read_records(job: Job, previous: Previous) -> Read:
     return Read(rows, typed, sample, counts["layout"], [])
 
 
-def counted(job: Job, given: Given, rows: Table) -> tuple[Table, list[str]]:
+def counted(job: Job, given: Given, rows: Table) -> tuple[Table, list[Notice]]:
     """Those of the rows that count, and warnings. An input that repeats an id is refused."""
     if given.columns.id is None:
         return rows, []
@@ -69,7 +70,8 @@ def counted(job: Job, given: Given, rows: Table) -> tuple[Table, list[str]]:
     for first in repeats.collect().sort_by("row")[:1].to_pylist():
         raise repeated_id(given.source, given.columns.id, first["first_row"], first["row"])
     unknown = counts["unknown_deleted"]
-    return rows, [f"{unknown:,} of the rows to delete were not in the result."] if unknown else []
+    warning = Notice("unknown_deleted", f"{unknown:,} of the rows to delete were not in the result.")
+    return rows, [warning] if unknown else []
 
 
 def parse_new(job: LargeJob, texts: Input, parser: Parser) -> tuple[list[Table], Counts]:
@@ -96,7 +98,7 @@ def _sample(samples: Table) -> list[str]:
     )  # Texts that differ in their extras can have one address.
 
 
-def parser_for(job: Job, *samples: Table) -> tuple[Parser, list[str]]:
+def parser_for(job: Job, *samples: Table) -> tuple[Parser, list[Notice]]:
     """The model's parser, which leaves out the boilerplate of these tables, and a warning about each such text."""
     found: dict[str, Boilerplate] = {}
     with job.stage("boilerplate", plans=1) as counts:

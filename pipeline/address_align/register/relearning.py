@@ -26,7 +26,7 @@ class Relearnt(NamedTuple):
 
 
 def _contents(lessons: pa.Table) -> pa.Array:
-    numbers = (lessons[name].to_numpy() for name in ("text_hash", "topic", "county_code", "tie_house"))
+    numbers = (lessons[name].to_numpy() for name in ("text_hash", "topic", "county_code", "tie_house", "lacks_room"))
     return pa.array(mix(*numbers, *(short_hashes(lessons[name]) for name in ("county", "township", "tie_name"))))
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from address_align.engine.job import LargeJob
 from address_align.engine.steps import Step
 from address_align.engine.tables import Shared, Table, view
+from address_align.errors import Notice
 from address_align.stages.block import block
 from address_align.stages.blocking.candidates import Search
 from address_align.stages.extras import list_sightings, settle_extras, widespread_values
@@ -17,7 +18,7 @@ from address_align.stages.terms import count_terms, list_terms
 class Settled(NamedTuple):
     texts: Table
     values: Table  # the table's chains and default points
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 class Found(NamedTuple):
@@ -33,9 +34,10 @@ def settle(job: LargeJob, counted: Table, texts: Table) -> Settled:
         values, totals = job.run(widespread_values, view(list_sightings, counted, texts).by("value"))
         texts = job.run(settle_extras, texts, job.share(values.collect()))
         counts |= totals.totals()
-    warning = (
+    warning = Notice(
+        "default_points",
         f"{totals['default_points']:,} of the points stand beside many unlike addresses, as a geocoder's default does. "
-        "They count as unknown."
+        "They count as unknown.",
     )
     return Settled(texts, values, [warning] if totals["default_points"] else [])
 

@@ -9,10 +9,12 @@ import pyarrow.compute as pc
 from address_align.engine.job import Counts, Job, LargeJob
 from address_align.engine.progress import Progress
 from address_align.engine.tables import Table
+from address_align.errors import Notice
 from address_align.location import Location, link_folder
+from address_align.register.checks import check_night
 from address_align.register.commit import changed_state, write_tables
 from address_align.register.match import Change, match_change
-from address_align.register.outcome import assignments_schema, check_night, run_facts
+from address_align.register.outcome import assignments_schema, run_facts
 from address_align.register.reading import Night, counted, parse_new, parser_for, read, rulings_to_store
 from address_align.register.register import Register
 from address_align.register.writing import records_step, rows_with_all_ids
@@ -23,7 +25,9 @@ from address_align.store.records import keep_earlier_records
 from address_align.store.state import Previous
 
 
-def _changed_rows(job: Job, register: Register, night: Night, given: pa.Table) -> tuple[pa.Table, pa.Table, list[str]]:
+def _changed_rows(
+    job: Job, register: Register, night: Night, given: pa.Table
+) -> tuple[pa.Table, pa.Table, list[Notice]]:
     """The stored rows that go, the rows that come, and warnings. The other rows of a given id do both."""
     column = "text_hash" if night.given.columns.id is None else "id_hash"
     stored = register.fetch("rows", column, given[column])
@@ -63,7 +67,8 @@ def update(job: LargeJob, night: Night, previous: Previous, result: Location) ->
 
     with job.stage("write", plans=1) as counts:
         rows = rows_with_all_ids(in_memory, matched.levels)
-        records = in_memory.run_together({"records": records_step(job, source, new.rows, rows[0], result)})["records"]
+        step = records_step(job, source, new.rows, rows[0], matched.lessons, result)
+        records = in_memory.run_together({"records": step})["records"]
         keep_earlier_records(previous, night.batch, result)
         assignments = assignments_schema(night.given, settings, previous)
         changes, pair_counts = write_tables(in_memory, previous.folder, matched, rows, assignments, result)

@@ -12,9 +12,10 @@ from address_align.engine.tables import Input, Shared, Table, view
 from address_align.inputs.source import Chunk, Source, side_by_side
 from address_align.location import Location
 from address_align.register.resolve import Resolved
+from address_align.settings import Settings
 from address_align.stages import golden, write
 from address_align.stages.evidence import first_sides, notable_pairs, second_sides
-from address_align.stages.learning import LESSONS
+from address_align.stages.learning import LESSONS, roomless
 from address_align.stages.nesting import with_ids_above
 from address_align.stages.stage import unchanged
 from address_align.stages.write import NESTED_COLUMNS
@@ -32,15 +33,21 @@ class Output(NamedTuple):
 
     folder: Location | None
     assignments: pa.Schema | None  # None for a run without ids
-    is_nested: bool
+    settings: Settings
 
     def shaped(self, name: str, table: pa.Table) -> pa.Table:
         """As the result has it."""
+        absent = [] if self.settings.nested or name != "entities" else NESTED_COLUMNS.names
         if name == "assignments" and self.assignments:
+            wanted = ["row_id", "entity_id", *(NESTED_COLUMNS.names if self.settings.nested else []), "source"]
             return (
-                table.select(range(len(self.assignments))).rename_columns(self.assignments.names).cast(self.assignments)
+                table.select(wanted[: len(self.assignments)])
+                .rename_columns(self.assignments.names)
+                .cast(self.assignments)
             )
-        return table.drop_columns(NESTED_COLUMNS.names) if name == "entities" and not self.is_nested else table
+        if name in ENTITY_TABLES and not self.settings.source_column:
+            absent = [*absent, "sources"]
+        return table.drop_columns(absent)
 
     def _save(
         self, names: Sequence[str], first: int, partition: int, tables: Sequence[pa.Table], counts: dict
@@ -86,11 +93,14 @@ def rows_with_all_ids(job: Job, levels: Sequence[Resolved]) -> list[Table]:
     return [*job.run(with_ids_above, *(level.rows.by("text_hash") for level in levels)), levels[-1].rows]
 
 
-def records_step(job: Job, source: Source, read_rows: Table, rows: Table, result: Location) -> Step:
+def records_step(
+    job: Job, source: Source, read_rows: Table, rows: Table, lessons: Table | None, result: Location
+) -> Step:
     prefix = job.settings.column_prefix
     added = added_to_records(source.schema, prefix, job.settings.nested)
     save = saved_beside(source, added.names, with_added(source.schema, added, prefix), result / "records")
-    return Step(write.records, [rows.in_runs("chunk", 1, len(source.chunks)), read_rows], save)
+    without_room = job.share(view(roomless, lessons or Table.of(LESSONS.empty_table())).collect())
+    return Step(write.records, [rows.in_runs("chunk", 1, len(source.chunks)), read_rows, without_room], save)
 
 
 def _points(job: Job, rows: Table, texts: Table) -> list[Input]:

@@ -9,26 +9,34 @@ import pyarrow as pa
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from starlette.requests import ClientDisconnect
 
 from address_align.errors import AlignError
 from address_align.parsing.schema import MAX_LENGTH
 from address_align.serving.batching import Batcher
-from address_align.serving.lookups import Lookups, Query
+from address_align.serving.lookups import Answer, Lookups, Query
 from address_align.serving.review import is_own_host, search, served_page
 from address_align.serving.workers import Unavailable, Verdict
+from address_align.stages.write import PARSE_COLUMNS, shown_parts
 
 MOST_PAIRS = 1000
 MOST_BYTES = 4 * 2**20
 _NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
 _PRIVATE_PAGE = {"Cache-Control": "no-store", "X-Frame-Options": "DENY"}
+_MOST_SCOPES = 32
+_MOST_PROBLEMS = 5
 Body = TypeVar("Body", bound=BaseModel)
+_Text = Annotated[str, Field(max_length=MAX_LENGTH)]
+
+
+def _as_lookup(item: object) -> object:
+    return {"address": item} if isinstance(item, str) else item
 
 
 class _Pair(BaseModel):
-    addr1: Annotated[str, Field(max_length=MAX_LENGTH)]
-    addr2: Annotated[str, Field(max_length=MAX_LENGTH)]
+    addr1: _Text
+    addr2: _Text
 
 
 class _Pairs(BaseModel):
@@ -36,20 +44,30 @@ class _Pairs(BaseModel):
 
 
 class _Lookup(BaseModel):
-    address: Annotated[str, Field(max_length=MAX_LENGTH)]
+    address: _Text
     name: Annotated[str | None, Field(max_length=MAX_LENGTH)] = None
     longitude: Annotated[float | None, Field(ge=-180, le=180)] = None
     latitude: Annotated[float | None, Field(ge=-90, le=90)] = None
-    within: list[str | int] = []
+    within: Annotated[list[_Text | int], Field(max_length=_MOST_SCOPES, fail_fast=True)] = []
+
+
+class _Lookups(BaseModel):
+    addresses: Annotated[
+        list[Annotated[_Lookup, BeforeValidator(_as_lookup)]], Field(max_length=MOST_PAIRS, fail_fast=True)
+    ]
+
+
+class _Address(BaseModel):
+    address: _Text
 
 
 class _Search(BaseModel):
-    text: Annotated[str, Field(max_length=MAX_LENGTH)]
+    text: _Text
 
 
 def _check_size(size: int) -> None:
     if size > MOST_BYTES:
-        raise HTTPException(413, f"A request holds at most {MOST_BYTES >> 20} MiB. Send fewer pairs.")
+        raise HTTPException(413, f"A request holds at most {MOST_BYTES >> 20} MiB. Send fewer addresses.")
 
 
 async def _read(request: Request, kind: type[Body]) -> Body:
@@ -64,7 +82,8 @@ async def _read(request: Request, kind: type[Body]) -> Body:
     except ClientDisconnect:
         raise HTTPException(400, "The request was cut short.") from None
     except ValidationError as error:
-        problems = (f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in error.errors())
+        first = error.errors(include_input=False, include_url=False)[:_MOST_PROBLEMS]
+        problems = (f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in first)
         raise HTTPException(422, "; ".join(problems)) from None
 
 
@@ -72,6 +91,7 @@ def create_app(batcher: Batcher, lookups: Lookups | None = None) -> FastAPI:
     model, settings, metrics = batcher.model, batcher.settings, batcher.metrics
     answered = metrics.requests.labels("200")
     one_reader = asyncio.Lock()
+    one_parser = asyncio.Lock()
     # The pages of docs would load scripts from elsewhere, and telemetry could carry requests there.
     app = FastAPI(openapi_url=None, telemetry=_NO_TELEMETRY)
 
@@ -121,24 +141,45 @@ def create_app(batcher: Batcher, lookups: Lookups | None = None) -> FastAPI:
     async def find(request: Request) -> Response:
         return JSONResponse(await from_folder(search, request, (await _read(request, _Search)).text))
 
-    async def look_up(request: Request) -> Response:
-        lookups = result_for(request)
-        asked = await _read(request, _Lookup)
+    async def look_up(lookups: Lookups, asked: list[_Lookup]) -> tuple[list[Answer], float]:
         scopes = lookups.register.extra_columns.within
-        if len(asked.within) != len(scopes):
+        if any(len(own.within) != len(scopes) for own in asked):
             raise HTTPException(422, f"within: this result needs a value for each of these columns: {list(scopes)}")
         started = time.perf_counter()
-        query = Query(asked.address, asked.name, asked.longitude, asked.latitude, tuple(map(str, asked.within)))
+        queries = [
+            Query(own.address, own.name, own.longitude, own.latitude, tuple(map(str, own.within))) for own in asked
+        ]
         try:
-            answer = await lookups.answer(query)
+            answers = await lookups.answer(queries)
         except Unavailable as error:
             raise HTTPException(503, str(error), {"Retry-After": "1"}) from None
-        return JSONResponse(answer | {"time_ms": milliseconds_since(started)})
+        return answers, milliseconds_since(started)
+
+    async def look_up_one(request: Request) -> Response:
+        (answer,), time_ms = await look_up(result_for(request), [await _read(request, _Lookup)])
+        return JSONResponse(answer | {"time_ms": time_ms})
+
+    async def look_up_many(request: Request) -> Response:
+        answers, time_ms = await look_up(result_for(request), (await _read(request, _Lookups)).addresses)
+        return JSONResponse({"results": answers, "time_ms": time_ms})
+
+    def parts_of(address: str) -> dict[str, str | None]:
+        parts = shown_parts(model.parser([address], settings.level).table)
+        return parts.select(PARSE_COLUMNS.names).to_pylist()[0]
+
+    async def parse(request: Request) -> Response:
+        asked = await _read(request, _Address)
+        started = time.perf_counter()
+        async with one_parser:
+            parts = await asyncio.to_thread(parts_of, asked.address)
+        return JSONResponse({**parts, "time_ms": milliseconds_since(started)})
 
     # As plain routes, these skip FastAPI's solving of dependencies.
     app.add_route("/similarity", one, ["POST"])
     app.add_route("/similarity/batch", many, ["POST"])
-    app.add_route("/lookup", look_up, ["POST"])
+    app.add_route("/lookup", look_up_one, ["POST"])
+    app.add_route("/lookup/batch", look_up_many, ["POST"])
+    app.add_route("/parse", parse, ["POST"])
     app.add_route("/search", find, ["POST"])
     app.add_route("/", report, ["GET"])
 

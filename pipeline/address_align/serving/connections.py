@@ -1,9 +1,14 @@
-"""uvicorn waits for ever for the rest of a request. This protocol does not."""
+"""uvicorn's protocol, with two changes.
+
+It does not wait for ever for the rest of a request. And it keeps the body of a request that offers to go on in HTTP/2,
+as Java's client and `curl --http2` do.
+"""
 
 import asyncio
 import json
 from typing import Any
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 KEEP_ALIVE_SECONDS = 75  # A load balancer keeps a connection for 60, and must be the one that closes it.
@@ -41,9 +46,36 @@ class TimedProtocol(HttpToolsProtocol):
         self._set_deadline(_SECONDS_TO_SEND)
         super().on_message_begin()
 
+    def on_headers_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
+
     def on_message_complete(self) -> None:
-        self._set_deadline(None)
-        super().on_message_complete()
+        if not self.parser.should_upgrade():
+            self._set_deadline(None)
+            super().on_message_complete()
+
+    def _head_without_offer(self) -> bytes:
+        headers = b"".join(b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade")
+        version = self.parser.get_http_version().encode()
+        return b"%s %s HTTP/%s\r\n%s\r\n" % (self.parser.get_method(), self.url, version, headers)
+
+    def data_received(self, data: bytes) -> None:
+        """The parser stops at the end of an offer's headers. So a new parser gets that request again, without it."""
+        self._unset_keepalive_if_required()
+        while data:
+            try:
+                self.parser.feed_data(data)
+                return
+            except httptools.HttpParserUpgrade as offer:
+                if self.parser.get_method() == b"CONNECT":
+                    self.send_400_response("This server is no proxy.")
+                    return
+                data = self._head_without_offer() + data[offer.args[0] :]
+                self.parser = httptools.HttpRequestParser(self)
+            except httptools.HttpParserError:
+                self.send_400_response("That is no valid HTTP request.")
+                return
 
     def shutdown(self) -> None:
         if self._deadline:

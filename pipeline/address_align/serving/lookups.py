@@ -72,15 +72,17 @@ class Lookups:
         self.register = _opened(_latest(path), model)
         self._waiting: asyncio.Queue[tuple[Query, asyncio.Future[Answer | Unavailable]]] = asyncio.Queue(_MOST_WAITING)
 
-    async def answer(self, query: Query) -> Answer:
-        if self._waiting.full():
+    async def answer(self, queries: list[Query]) -> list[Answer]:
+        if self._waiting.qsize() + len(queries) > _MOST_WAITING:
             raise Unavailable("The queue is full. Send the request again in a moment.")
-        future: asyncio.Future[Answer | Unavailable] = asyncio.get_running_loop().create_future()
-        self._waiting.put_nowait((query, future))
-        answer = await future
-        if isinstance(answer, Unavailable):
-            raise answer
-        return answer
+        futures = [asyncio.get_running_loop().create_future() for _ in queries]
+        for waiting in zip(queries, futures, strict=True):
+            self._waiting.put_nowait(waiting)
+        answers = [await future for future in futures]
+        for answer in answers:
+            if isinstance(answer, Unavailable):
+                raise answer
+        return answers
 
     async def _answer_batches(self, thread: ThreadPoolExecutor) -> None:
         while True:

@@ -16,9 +16,9 @@ from address_align.stages.relational import Groups, best_of_each, join, look_up,
 from address_align.stages.stage import COUNTS, HASH, counts, extended, part_of, stage
 
 _NEVER_LEADS = np.iinfo(np.int8).min  # the `detail` of a row that was given a place other than its own
-_OF_ROW = ["chunk", "batch", "row", "row_key", "row_id", "rows", "text_hash"]
+_OF_ROW = ["chunk", "batch", "row", "row_key", "row_id", "source", "rows", "text_hash"]
 MATCHED_ROWS = part_of(ROWS, [*_OF_ROW, "former_mark", "is_latest", "given_place"])
-_OF_TEXT = part_of(TEXTS, ["status", "granularity", "detail", "key_above"])
+_OF_TEXT = part_of(TEXTS, ["status", "granularity", "issues", "detail", "key_above"])
 # What a row takes with it, from here until it is written.
 PLACE_ROWS = extended(
     pa.unify_schemas([part_of(ROWS, _OF_ROW), _OF_TEXT, HISTORY]),

@@ -18,7 +18,7 @@ from address_align.strings import flags, is_given, only_where, spaced, whole
 
 ID_COLUMNS = ("id", "building_id", "site_id")  # of a door's rows, for each of LEVELS
 _OF_ROW = part_of(
-    ROW_IDS, ["row_key", "text_hash", *ID_COLUMNS, "entity_size", "weakest_score", "is_canonical", "rows"]
+    ROW_IDS, ["row_key", "text_hash", *ID_COLUMNS, "entity_size", "weakest_score", "is_canonical", "rows", "sources"]
 )
 _OF_TEXT = part_of(TEXTS, ["text_hash", "address", "is_cut", "row_name", *PARTS, "unplaced", "standard_address"])
 _POINT = {"longitude": pa.float64(), "latitude": pa.float64()}

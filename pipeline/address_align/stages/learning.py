@@ -4,6 +4,7 @@ A topic is a road or a site's name, in one city. Each text that has one is a sig
 topic, so an update needs only the sightings of the topics that it touches.
 
 - A text without a county or township gets the one that the others agree on.
+- A text that stops at a building lacks its room, if others there have one.
 - 翠柏花园3栋501 has only a name, and 文三路369号3栋501 only a house number. The first gets a `tie` if nearly all doors
   of that name are at one house. The second gets one if nearly all named doors of that house have one name. So the two
   are paired only if the evidence is strong in both directions.
@@ -20,7 +21,7 @@ from address_align.matching.levels import SAME
 from address_align.matching.rules import Rule
 from address_align.stages.relational import Groups, best_of_each, distinct_rows, is_in, join, with_columns
 from address_align.stages.score import SCORED
-from address_align.stages.stage import COUNTS, HASH, conformed, counts, stage
+from address_align.stages.stage import COUNTS, HASH, conformed, counts, part_of, stage
 from address_align.strings import is_given, only_where, short_hashes
 
 # A hash is 0 for a part that the text lacks.
@@ -30,6 +31,8 @@ SIGHTINGS = pa.schema(
         "text_hash": HASH,
         "is_of_name": pa.bool_(),
         "door": HASH,  # The spellings of one door are one witness.
+        "building": HASH,
+        "has_door": pa.bool_(),
         "road": HASH,
         "house": HASH,
         "name": HASH,  # as written
@@ -42,7 +45,9 @@ SIGHTINGS = pa.schema(
 )
 _FILLED = {"county_code": pa.int32(), "county": pa.string(), "township": pa.string()}
 # `county` is empty unless it was learnt. `county_code` is that of the county or township that was.
-LESSONS = pa.schema({"text_hash": HASH, "topic": HASH, **_FILLED, "tie_house": HASH, "tie_name": pa.string()})
+LESSONS = pa.schema(
+    {"text_hash": HASH, "topic": HASH, **_FILLED, "tie_house": HASH, "tie_name": pa.string(), "lacks_room": pa.bool_()}
+)
 HALVES = pa.schema(
     {
         "tied_door": HASH,
@@ -57,7 +62,7 @@ HALVES = pa.schema(
 
 _READ = [
     "text_hash", "city_hash", "road_key", "road_section", "number_key", "place", "place_key", "is_chain",
-    "building_key", "door_code", "county_code", "is_district", "is_outlying", "county", "township",
+    "building_key", "door_code", "county_code", "is_district", "is_outlying", "county", "township", "has_door",
 ]  # fmt: skip
 _REST = [
     "codes",
@@ -94,6 +99,7 @@ def sightings(counted: pa.Table, texts: pa.Table) -> pa.Table:
     codes = texts["county_code"].to_numpy()
     texts = with_columns(
         texts,
+        building=buildings,
         road=road,
         house=house,
         name=name,
@@ -150,6 +156,13 @@ def _tie(seen: pa.Table) -> tuple[np.ndarray, pa.Array]:
     return np.select([lacks_house, lacks_name], [house[of_name], house], 0), names
 
 
+def _lacks_room(seen: pa.Table, spot: np.ndarray) -> np.ndarray:
+    """It stops at a building, and others go on inside that building."""
+    building, has_door = seen["building"].to_numpy(), seen["has_door"].to_numpy()
+    has_doors = Groups(with_columns(seen, spot=spot), "spot", "building").any(has_door)
+    return (spot != 0) & (building != 0) & ~has_door & has_doors
+
+
 @stage(reads=[SIGHTINGS], writes=[LESSONS, COUNTS])
 def learn(seen: pa.Table) -> tuple[pa.Table, ...]:
     """By topic."""
@@ -170,6 +183,7 @@ def learn(seen: pa.Table) -> tuple[pa.Table, ...]:
     of_township = np.where((townships == 0) & (codes[of_township] == code), of_township, -1)
 
     tie_house, tie_name = _tie(seen)
+    lacks_room = _lacks_room(seen, spot)
     lessons = with_columns(
         seen.select(["text_hash", "topic"]),
         county_code=code,
@@ -177,15 +191,21 @@ def learn(seen: pa.Table) -> tuple[pa.Table, ...]:
         township=seen["township"].take(pa.array(of_township, mask=of_township < 0)).fill_null(""),
         tie_house=tie_house,
         tie_name=tie_name,
+        lacks_room=lacks_room,
     )
     totals = counts(counties=(of_county >= 0).sum(), townships=(of_township >= 0).sum(), ties=(tie_house != 0).sum())
-    return lessons.filter((of_county >= 0) | (of_township >= 0) | (tie_house != 0)), totals
+    return lessons.filter((of_county >= 0) | (of_township >= 0) | (tie_house != 0) | lacks_room), totals
 
 
 @stage(reads=[SIGHTINGS], writes=[SIGHTINGS, LESSONS, COUNTS])
 def learn_and_keep(seen: pa.Table) -> tuple[pa.Table, ...]:
     """By topic. The register stores the sightings in these partitions."""
     return seen, *learn(seen)
+
+
+@stage(reads=[["text_hash", "lacks_room"]], writes=[part_of(LESSONS, ["text_hash"])])
+def roomless(lessons: pa.Table) -> pa.Table:
+    return lessons.filter(lessons["lacks_room"])
 
 
 def fills(lessons: pa.Table) -> pa.Table:

@@ -23,6 +23,7 @@ STORED_ROWS = pa.schema(
         "row": pa.int64(),  # its position in that input
         "text_hash": HASH,
         "copy_hash": HASH,  # of the text and of which address cells are null, so a null is no copy of ""
+        "source": pa.string(),  # null unless the run has several
         # Without an id column, these three are null.
         "id_hash": HASH,
         "row_id": pa.large_string(),

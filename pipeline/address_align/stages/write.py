@@ -5,10 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from address_align.arrays import mix
+from address_align.parsing.issues import ISSUE_NAMES, Issue, in_words
 from address_align.parsing.schema import GRANULARITIES, PARTS, STATUSES
 from address_align.stages.ids.changes import CHANGES
 from address_align.stages.ids.ledger import is_merged_away
-from address_align.stages.relational import with_columns
+from address_align.stages.relational import is_in, with_columns
 from address_align.stages.stage import COUNTS, counts, stage
 from address_align.strings import Column, whole
 
@@ -22,7 +23,7 @@ RECORD_COLUMNS = pa.schema(
         "entity_id": pa.string(),
         "entity_size": pa.int64(),
         "is_canonical": pa.bool_(),
-        **_texts("address_status", "address_granularity"),
+        **_texts("address_status", "address_granularity", "address_issues"),
     }
 )
 NESTED_COLUMNS = pa.schema(_texts("building_id", "site_id"))  # Only a nested run's tables have them.
@@ -36,18 +37,18 @@ ENTITY_ROWS = pa.schema(
         **_texts("canonical_name", "inferred"),
         "longitude": pa.float64(),
         "latitude": pa.float64(),
-        **_texts(*NESTED_COLUMNS.names),
+        **_texts(*NESTED_COLUMNS.names, "sources"),
     }
 )
 CHANGE_ROWS = pa.schema(_texts("entity_id", "change", "other_entity_id"))
 ALIAS_ROWS = pa.schema(_texts("entity_id", "current_entity_id"))
-PARSE_COLUMNS = pa.schema(_texts(*PARTS, "granularity", "address_status", "standard_address"))
+PARSE_COLUMNS = pa.schema(_texts(*PARTS, "granularity", "address_status", "standard_address", "address_issues"))
 
-ASSIGNMENTS = pa.schema({"row_id": pa.large_string(), **_texts("entity_id", *NESTED_COLUMNS.names)})
+ASSIGNMENTS = pa.schema({"row_id": pa.large_string(), **_texts("entity_id", *NESTED_COLUMNS.names, "source")})
 DELETED = "deleted"  # the `address_status` of a row that an upsert removes
 
 _LETTERS = {"id": "E", "building_id": "B", "site_id": "S"}
-_RECORDED = ["row", "row_key", "text_hash", *_LETTERS, "entity_size", "is_canonical", "status", "granularity"]
+_RECORDED = ["row", "row_key", "text_hash", *_LETTERS, "entity_size", "is_canonical", "status", "granularity", "issues"]
 
 
 def entity_ids(ids: Column, column: str = "id") -> pa.Array:
@@ -89,12 +90,16 @@ def shown_parts(parsed: pa.Table) -> pa.Table:
         **{name: or_null(parsed[name]) for name in (*PARTS, "standard_address")},
         granularity=pa.array(GRANULARITIES).take(parsed["granularity"]),
         address_status=pa.array(STATUSES).take(parsed["status"]),
+        address_issues=in_words(parsed["issues"]),
     )
 
 
-@stage(reads=[_RECORDED, ["row"]], writes=[pa.unify_schemas([RECORD_COLUMNS, NESTED_COLUMNS]), COUNTS])
-def records(counted: pa.Table, given: pa.Table) -> tuple[pa.Table, ...]:
+@stage(reads=[_RECORDED, ["row"], ["text_hash"]], writes=[pa.unify_schemas([RECORD_COLUMNS, NESTED_COLUMNS]), COUNTS])
+def records(counted: pa.Table, given: pa.Table, roomless: pa.Table) -> tuple[pa.Table, ...]:
     """By chunk. The columns to add to the rows that were `given`, in their order."""
+    lacks_room = is_in(counted["text_hash"], roomless["text_hash"])
+    issues = counted["issues"].to_numpy() | (lacks_room * Issue.NO_ROOM.value)
+    counted = with_columns(counted, issues=issues)
     rows = counted.take(pc.index_in(given["row"], value_set=whole(counted["row"])))
     added = {
         **ids_in_words(rows),
@@ -102,14 +107,16 @@ def records(counted: pa.Table, given: pa.Table) -> tuple[pa.Table, ...]:
         "is_canonical": rows["is_canonical"].fill_null(False),
         "address_status": pa.array(STATUSES).take(rows["status"]).fill_null(DELETED),
         "address_granularity": pa.array(GRANULARITIES).take(rows["granularity"]),
+        "address_issues": in_words(rows["issues"]),
     }
+    by_issue = {name: np.count_nonzero(issues & issue.value) for name, issue in ISSUE_NAMES.items()}
     by_status = {name: (counted["status"].to_numpy() == code).sum() for code, name in enumerate(STATUSES)}
     # For the input's fingerprint, which the order of rows does not change.
     input_sum = mix(counted["row_key"].to_numpy(), counted["text_hash"].to_numpy()).sum()
-    return pa.table(added), counts(input_sum=input_sum, **by_status)
+    return pa.table(added), counts(input_sum=input_sum, **by_status, **by_issue)
 
 
-@stage(reads=[["row_id", *_LETTERS]], writes=[ASSIGNMENTS])
+@stage(reads=[["row_id", "source", *_LETTERS]], writes=[ASSIGNMENTS])
 def assignments(rows: pa.Table) -> pa.Table:
     rows = rows.filter(rows["row_id"].is_valid())
     return with_columns(rows, **ids_in_words(rows))

@@ -21,7 +21,7 @@ from address_align.store.workspace import WORK, Workspace, workspace
 FORMAT = "address-align result"
 FORMAT_VERSION = 3
 STATE = "_state"
-DATE = r"\d{4}-\d\d-\d\d"
+DATE = r"\d{4}-\d\d-\d\d(?:\.\d{3})?"  # A day's second update is in 2026-12-31.002.
 SUGGESTED = "suggested_synonyms"
 EARLIER_RECORDS = "earlier_records"
 _OURS = {

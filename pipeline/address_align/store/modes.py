@@ -1,5 +1,6 @@
 """Giving a new result the permissions that the user gave the last one. They may be what keeps its addresses private."""
 
+import os
 import shutil
 import stat
 from contextlib import suppress
@@ -7,8 +8,9 @@ from pathlib import Path
 
 
 def copy_access(source: Path, target: Path) -> None:
-    with suppress(PermissionError, LookupError):
-        shutil.chown(target, group=source.stat().st_gid)
+    if hasattr(os, "chown"):  # Windows has no groups of this kind.
+        with suppress(PermissionError, LookupError):
+            shutil.chown(target, group=source.stat().st_gid)
     mode = stat.S_IMODE(source.stat().st_mode)
     # The owner must still be able to swap a folder in, and later to remove it.
     target.chmod(mode | stat.S_IRWXU if target.is_dir() else mode)

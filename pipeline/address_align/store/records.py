@@ -44,7 +44,7 @@ def records_folder(previous: Previous, batch: int) -> Location:
 def as_given(previous: Previous, number: int) -> Given:
     """The records of a batch, to be read as its input was."""
     settings = Settings(**previous.state.batches[number].columns)
-    columns = AddressColumns(settings.address_column, settings.id_column)
+    columns = AddressColumns(settings.address_column, settings.id_column, settings.source_column)
     return Given(open_table(records_folder(previous, number)), columns, ExtraColumns.as_named(settings))
 
 

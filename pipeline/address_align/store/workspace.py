@@ -1,6 +1,7 @@
 """A run's work folder: finished steps to resume from, and the result until it is whole."""
 
 import stat
+import sys
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -76,8 +77,10 @@ def workspace(output: Location, inside: bool = False) -> Iterator[Workspace]:
             work.confirm_lock()
             resumable = work.sweep()
             if not resumable and folder.is_local:
-                Path(folder.path, _LOCK).unlink(missing_ok=True)
+                if sys.platform == "win32":  # There, a file that is open cannot be removed.
+                    stack.close()
                 with suppress(OSError):  # The next run has already begun.
+                    Path(folder.path, _LOCK).unlink(missing_ok=True)
                     Path(folder.path).rmdir()
             elif not resumable:
                 stack.close()

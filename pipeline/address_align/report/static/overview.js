@@ -40,5 +40,6 @@ function drawOverview() {
     chart("sizes", facts.sizes, Math.log1p),
     chart("scores", scores),
   ];
+  if (run.issues) charts.push(chart("issues", Object.entries(run.issues).map(([name, count]) => [say(name), count])));
   $("#overview").append(element("div", { className: "cards" }, ...charts));
 }

@@ -18,18 +18,32 @@ from address_align.arrays import mix
 from address_align.stages.entities import ENTITY_ROWS
 from address_align.stages.ids.changes import CHANGE_NAMES, CHANGES, list_changes
 from address_align.stages.ids.ledger import IDS, MARKS, is_merged_away
-from address_align.stages.relational import Groups, best_of_each, is_in, join, look_up, with_columns
+from address_align.stages.relational import Groups, best_of_each, distinct_rows, is_in, join, look_up, with_columns
 from address_align.stages.stage import COUNTS, HASH, conformed, counts, extended, part_of, stage
 
 _GIVEN = pa.schema({"entity": HASH, "id": HASH})  # an id for each entity
 _WRITTEN = [
     "chunk", "batch", "row", "row_key", "row_id", "rows", "text_hash", "changed_mark", "place_hash", "status",
-    "granularity", "detail", "key_above", "entity_size", "is_canonical", "weakest_score", "current_id",
+    "granularity", "issues", "source", "detail", "key_above", "entity_size", "is_canonical", "weakest_score",
+    "current_id",
 ]  # fmt: skip
 # `current_id` is the one that a row had before this run. A nested run fills in the ids of the levels above.
 ROW_IDS = extended(
-    part_of(ENTITY_ROWS, _WRITTEN), id=HASH, has_several_texts=pa.bool_(), building_id=HASH, site_id=HASH
+    part_of(ENTITY_ROWS, _WRITTEN),
+    id=HASH,
+    has_several_texts=pa.bool_(),
+    sources=pa.string(),
+    building_id=HASH,
+    site_id=HASH,
 )
+
+
+def _sources(rows: pa.Table) -> pa.Array | pa.ChunkedArray:
+    """For each row, the sources of its entity."""
+    named = distinct_rows(rows.select(["entity", "source"]).drop_null(), ["entity", "source"]).sort_by("source")
+    listed = named.group_by("entity", use_threads=False).aggregate([("source", "list")])
+    listed = with_columns(listed, sources=pc.binary_join(listed["source_list"], " "))
+    return look_up(rows["entity"], listed, "entity", "sources")
 
 
 def _successors(known: pa.Table, id_column: str) -> pa.Table:
@@ -176,4 +190,4 @@ def carry_ids(
     has_several_texts = of_entity.min(rows["text_hash"]) != of_entity.max(rows["text_hash"])
     not_yet = pa.scalar(None, HASH)
     rows = with_columns(rows, has_several_texts=has_several_texts, building_id=not_yet, site_id=not_yet)
-    return rows, all_ids, pa.concat_tables(marks), changes, totals
+    return with_columns(rows, sources=_sources(rows)), all_ids, pa.concat_tables(marks), changes, totals

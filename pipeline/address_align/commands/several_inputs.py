@@ -1,0 +1,126 @@
+"""Several inputs as one table, in which a column names each row's source.
+
+Where the inputs hold a thing such as the address in different columns, the table also gets one column for it. All
+later steps, and later nights, then read it as any other table.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+from operator import itemgetter
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from address_align.commands.sources import is_path, open_source
+from address_align.errors import InputError
+from address_align.inputs.columns import AddressColumns, ColumnCheck, plain_name
+from address_align.inputs.source import Source
+from address_align.inputs.stacking import Made, repeated, stacked
+from address_align.location import Location
+from address_align.settings import Settings, SourceSettings
+from address_align.store.folder import read_run
+
+# For each setting that names a column: the column that is added if the inputs differ in it.
+_ADDED = {
+    "id_column": "source_id",
+    "name_column": "source_name",
+    "longitude_column": "source_longitude",
+    "latitude_column": "source_latitude",
+}
+
+
+def _names_of(inputs: list[Any], settings: Settings) -> list[str]:
+    """Its name in the config, or else its file's name, or else its position."""
+    configured = {own.input: name for name, own in settings.sources.items() if own.input}
+    paths = [str(data) if isinstance(data, str | Path) else None for data in inputs]
+    if repeated_paths := [path for path in paths if path and paths.count(path) > 1]:
+        raise InputError(f"The input {repeated_paths[0]} was given twice. Give it once.")
+    short = [configured.get(path) or PurePosixPath(path).name if path else None for path in paths]
+    are_distinct = len(set(filter(None, short))) == len(list(filter(None, short)))
+    return [name or str(number) for number, name in enumerate(short if are_distinct else paths, 1)]
+
+
+def _sources_before(settings: Settings) -> list[str]:
+    """Those of the result that an update is for."""
+    folder = settings.previous or settings.output
+    run = read_run(Location.of(folder)) if folder and settings.update_flag else None
+    return run.get("sources", []) if run else []
+
+
+def named_inputs(data: Any, settings: Settings) -> dict[str, Any] | None:
+    """Each input by the name of its source. None for an input that is no one of several."""
+    if isinstance(data, Mapping):
+        return {str(name): own for name, own in data.items()}
+    if data is None and settings.sources:
+        return {name: own.input or name for name, own in settings.sources.items()}
+    if isinstance(data, list | tuple):
+        return dict(zip(_names_of(list(data), settings), data, strict=True))
+    if not isinstance(data, str | Path) or settings.source_column:
+        return None
+    (name,) = _names_of([data], settings)
+    before = _sources_before(settings)
+    if before and name not in before and name not in settings.sources:
+        raise InputError(
+            f"The previous result has the sources {', '.join(before)}, and {name} is none of them. "
+            "Say which it is: in the config, set its path as `input` under [sources.NAME]."
+        )
+    return {name: data} if before or name in settings.sources else None
+
+
+def are_inputs(items: Any) -> bool:
+    """Whether a list holds tables or their paths, and not addresses."""
+    return len(items) > 0 and all(hasattr(item, "columns") or is_path(item) for item in items)
+
+
+def _opened(name: str, data: Any, settings: Settings) -> tuple[Source, AddressColumns, dict[str, str | None]]:
+    """With its columns as it spells them. It may lack names and points, which the others have."""
+    own = settings.sources.get(name, SourceSettings()).model_dump(exclude_defaults=True, exclude={"input"})
+    settings = settings.model_copy(update=own)
+    source = open_source(data, settings)
+    try:
+        columns = AddressColumns.find(source.schema, source.rows, settings, added=[])
+        source.require(columns.address[-1], columns.id)
+        check = ColumnCheck(source.schema, source.rows)
+        found = {}
+        for key in _ADDED:
+            wanted = getattr(settings, key)
+            is_there = wanted and (key in own or check.named({plain_name(wanted)}))
+            found[key] = check.present(wanted, key) if is_there else None
+        for wanted in settings.within_column:
+            check.present(wanted, "--within-column")
+        check.finish()
+    except InputError as error:
+        advice = f'To name its own columns, add [sources."{name}"] to the config.'
+        raise InputError(f"In {name}: {error} {advice}") from None
+    return source, columns, found
+
+
+def combined(inputs: dict[str, Any], settings: Settings) -> tuple[Source, Settings]:
+    """The one table, and the settings that name its columns."""
+    if not inputs:
+        raise InputError("No input was given. Pass at least one table.")
+    names = ["_".join(name.split()) for name in inputs]  # `entities.sources` has spaces between them.
+    sources, columns, others = zip(*(_opened(name, data, settings) for name, data in inputs.items()), strict=True)
+    prefix = settings.column_prefix
+    changed: dict[str, Any] = {"source_column": prefix + "source", "address_column": columns[0].address}
+    made = [{prefix + "source": Made((), partial(repeated, name))} for name in names]
+
+    if len({tuple(map(plain_name, own.address)) for own in columns}) > 1:
+        changed["address_column"] = [prefix + "source_address"]
+        for added, own in zip(made, columns, strict=True):
+            added[prefix + "source_address"] = Made(own.address, own.addresses)
+    for key, column in _ADDED.items():
+        found = [own[key] for own in others]
+        if key == "id_column" and any(found) and not all(found):
+            raise InputError(f"{names[found.index(None)]} has no id_column, as the other sources do. Name it too.")
+        changed[key] = next(filter(None, found), getattr(settings, key))
+        if len(set(map(plain_name, filter(None, found)))) > 1:
+            changed[key] = prefix + column
+            for added, own_name in zip(made, found, strict=True):
+                added |= {prefix + column: Made([own_name], itemgetter(own_name))} if own_name else {}
+
+    for source, added in zip(sources, made, strict=True):
+        check = ColumnCheck(source.schema, source.rows)
+        check.free(list(added))
+        check.finish()
+    whole = stacked(", ".join(source.name for source in sources), sources, made)
+    return whole, settings.model_copy(update=changed)
