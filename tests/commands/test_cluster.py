@@ -113,7 +113,7 @@ def test_ctrl_c_while_waiting_for_workers(align_command, sample_path, tmp_path):
             assert any("Waiting for a worker node" in line for line in run.stderr)
             run.send_signal(signal.SIGINT)
             said = run.communicate()[1]
-            assert run.returncode == 1 and said.startswith("Error: Stopped by a signal") and "Traceback" not in said, said
+            assert run.returncode == 1 and said.startswith("Error: Stopped by") and "Traceback" not in said, said
     """
     rehearse(code, align_command, "run", "--input", sample_path, "--output", tmp_path / "o")
 

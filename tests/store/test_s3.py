@@ -3,6 +3,7 @@
 import pickle
 import socket
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pandas as pd
@@ -148,3 +149,21 @@ def test_a_failing_store_is_retried_and_never_taken_for_damaged_ids(bucket, monk
             ids_of_format_1(on_a_worker)
         server.shutdown()
     assert (raised.type, len(asked)) == (kind, tries) and "--fresh" not in str(raised.value)
+
+
+def test_a_store_may_be_silent_for_some_seconds(use_s3):
+    asked = []
+
+    class Slow(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            asked.append(self.path)
+            time.sleep(5)
+            self.send_response(200)
+            self.send_header("content-length", "1")
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Slow) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        use_s3(f"http://127.0.0.1:{server.server_port}")
+        assert Location.of("s3://orders/in.parquet").is_file() and len(asked) == 1
+        server.shutdown()

@@ -8,8 +8,10 @@ import gc
 import pickle
 import sys
 import time
+import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -227,6 +229,24 @@ def _map_in_tasks(rows: ray.data.Dataset, runner: _Runner) -> ray.data.Dataset:
     return rows.map_batches(runner.map, batch_size=None, batch_format="pyarrow", compute=tasks, **_RETRIED)
 
 
+@contextmanager
+def _names_for_actors() -> Iterator[Callable[[], dict[str, Any]]]:
+    """The actors of a plan that fails would keep their cores. By these names, they can be ended."""
+    names: list[str] = []
+
+    def next_name() -> dict[str, Any]:
+        names.append(f"align-{uuid.uuid4().hex}")
+        return {"name": names[-1]}
+
+    try:
+        yield next_name
+    except RayError:
+        for name in names:
+            with suppress(ValueError):  # It has ended already.
+                ray.kill(ray.get_actor(name))
+        raise
+
+
 class RayEngine:
     name = "ray"
 
@@ -271,12 +291,15 @@ class RayEngine:
                 rows.write_datasink(sink, ray_remote_args=_RETRIED)
                 yield from sink.receipts
                 return
-            in_actors = plan.tool and plan.tool.in_actors
-            mapped = self._map_in_actors(rows, runner) if in_actors else _map_in_tasks(rows, runner)
-            for batch in mapped.iter_batches(batch_size=None, prefetch_batches=0):
-                yield from map(pickle.loads, batch["receipt"])
+            with _names_for_actors() as next_name:
+                in_actors = plan.tool and plan.tool.in_actors
+                mapped = self._map_in_actors(rows, runner, next_name) if in_actors else _map_in_tasks(rows, runner)
+                for batch in mapped.iter_batches(batch_size=None, prefetch_batches=0):
+                    yield from map(pickle.loads, batch["receipt"])
 
-    def _map_in_actors(self, rows: ray.data.Dataset, runner: _Runner) -> ray.data.Dataset:
+    def _map_in_actors(
+        self, rows: ray.data.Dataset, runner: _Runner, next_name: Callable[[], dict[str, Any]]
+    ) -> ray.data.Dataset:
         """The pool starts with an actor on each core, and grows when nodes join."""
         if not is_local():
             # To rebuild a lost node's blocks, Ray would wait for a core that the actors hold. These just fail.
@@ -296,4 +319,5 @@ class RayEngine:
             compute=pool,
             num_cpus=1,
             max_task_retries=RETRIES,
+            ray_remote_args_fn=next_name,
         )
