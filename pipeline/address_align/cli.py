@@ -275,7 +275,7 @@ def compare(addresses: tuple[str, str], **flags: Any) -> None:
 
 
 @align.command("eval")
-@click.option("--input", metavar="PATH", help="Labelled pairs, or a table of addresses with --truth-column.")
+@click.option("--input", metavar="PATH", help="Labelled pairs, a spot check, or a table with --truth-column.")
 @click.option("--truth-column", metavar="NAME", help="Rows of one place have one value here.")
 @click.option("--target-precision", type=float, metavar="P", help="Find the threshold that gives it.  [default: 0.95]")
 @click.option("--output", metavar="FILE", help="The Parquet file of errors.  [default: <input name>.errors.parquet]")
@@ -283,10 +283,16 @@ def compare(addresses: tuple[str, str], **flags: Any) -> None:
 @_options("device", "engine", *_READING, "config")
 def evaluate(config: str | None, **flags: Any) -> None:
     """Measure a run against labels, and show where pairs were lost."""
+    from address_align.commands.sources import open_source
+    from address_align.evaluation.estimates import estimates_of, is_spot_check
     from address_align.evaluation.evaluate import evaluate
     from address_align.settings import load_settings
 
     settings = load_settings(config, **flags)
+    source = open_source(settings.input, settings)
+    if is_spot_check(source):
+        _show({sample.replace("_", " "): own.in_words(sample) for sample, own in estimates_of(source).items()})
+        return
     found, errors = _quietly(evaluate, settings)
     recall = found.quality["pairwise"].recall
     lines = {"recall": f"{recall:.3f} of the true pairs were merged by the whole run"}
@@ -324,8 +330,8 @@ def train(config: str | None, **flags: Any) -> None:
     for name, after in done.after.items():
         lines[name] = (f"{done.before[name]:.3f}" if done.before else "    -") + f"   {after:.3f}"
     _show(lines | {"model": str(done.folder)})
-    if done.after["F1"] < done.before.get("F1", 0):
-        click.echo("The new model's F1 is lower. Keep the earlier one, or label more pairs.", err=True)
+    if done.warning:
+        click.echo(f"Warning: {done.warning}", err=True)
 
 
 @align.command()

@@ -26,6 +26,7 @@ from address_align.location import Location
 from address_align.register.history import current_records
 from address_align.register.register import Register
 from address_align.report.doubts import IS_RULING, doubt
+from address_align.report.spot_check import SAMPLE_PAIRS, SAMPLES, draw
 from address_align.settings import Settings, load_settings
 from address_align.stages.suggest import SUGGESTIONS
 from address_align.stages.write import NESTED_COLUMNS
@@ -251,6 +252,14 @@ class Result(_Folder):
         pairs = pa.Table.from_pandas(self.pairs)
         doubts = doubt(pairs, self.run["settings"]["threshold"], pairs.filter(IS_RULING))
         return self.pairs.iloc[np.argsort(doubts, kind="stable")[: min(count, np.isfinite(doubts).sum())]]
+
+    def spot_check(self, count: int = SAMPLE_PAIRS) -> pd.DataFrame:
+        """The report's two random samples, of `merges` and of `near_misses`, with so many pairs each.
+
+        Add a column `relation` with your rulings, save the table, and give it to `align eval`.
+        """
+        self._confirm_current()
+        return pa.concat_tables(draw(self._location, sample, count) for sample in SAMPLES).to_pandas()
 
     def with_threshold(self, threshold: float, output: str | Path | None = None) -> "Result":
         """Another result, with this one's parses, scores and ids. This one stays as it is."""

@@ -53,3 +53,7 @@ def test_a_run_counts_them_and_knows_which_buildings_have_rooms(tmp_path):
 @pytest.mark.parametrize("run", [parse, lambda table: dedupe(table).records])
 def test_an_input_keeps_its_own_column_of_that_name(run):
     assert run(pd.DataFrame({"address": [HOME], "address_issues": ["mine"]})).address_issues.tolist() == ["mine"]
+
+
+def test_the_only_place_of_an_address_is_not_taken_for_a_recipient():
+    assert dedupe(["萍乡 萍师附小 萍师附小"]).entities.canonical_address[0] == "萍乡 萍师附小 萍师附小"

@@ -21,6 +21,7 @@ from address_align.stages.evidence import KEPT_APART
 HOSTILE = "南京市珠江路1号</script><img src=x onerror=document.title=1>$style大厦"
 TOO_LONG = "王小明" + "长" * 400
 HOME = "杭州市西湖区文三路369号翠柏花园3栋501室"
+STREET = "成都市武侯区锦澜路18号"
 SPELLINGS = [
     f"{region}文三路369号{name}3栋501室"
     for region in ("杭州", "杭州市", "浙江杭州", "杭州西湖")
@@ -60,6 +61,7 @@ def open_page(browser):
         if str(options) not in contexts:
             contexts[str(options)] = browser.new_context(**options)
         page = contexts[str(options)].new_page()
+        page.set_default_timeout(10_000)
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("console", lambda message: trouble.append(message.text))
         page.on("request", lambda request: request.url.startswith((url, "blob:")) or trouble.append(request.url))
@@ -77,10 +79,10 @@ def page(open_page, result):
     return open_page(result)
 
 
-def ruled(page):
+def ruled(page, tab="doubtful"):
     """The relation of each doubtful pair that has one, by its position."""
     script = "items => items.map(item => item.querySelector('[aria-pressed=true]')?.value)"
-    return {n: own for n, own in enumerate(page.locator("#doubtful li").evaluate_all(script)) if own}
+    return {n: own for n, own in enumerate(page.locator(f"#{tab} li").evaluate_all(script)) if own}
 
 
 def save(page, folder):
@@ -221,6 +223,136 @@ def test_changes_show_both_sides_and_a_retired_ids_address(open_page, tmp_path):
     page.click("#tabs >> text=Changes")
     merged, retired = (item.locator("[lang=zh]").all_inner_texts() for item in page.locator("#changes li").all())
     assert merged[0] in (street, estate) and merged[1] == street + "望月花园" and retired == [gone]
+
+
+def test_changes_have_a_filter_and_earlier_nights_are_remembered(open_page, align_command, tmp_path):
+    full, short, vague = f"{STREET}望月花园", "成都市武侯区望月花园", "灌云县同兴镇"
+    rulings = pd.DataFrame({"a": [full], "b": [short], "relation": "different"})
+    first = dedupe([full, short, short, vague], output=tmp_path, overrides=rulings).records.entity_id
+    page = open_page(dedupe([full, short, short], output=tmp_path))
+    page.click("#tabs >> text=Changes")
+    for kind, addresses in (("merged", [full, short]), ("retired", [vague])):
+        page.click(f"#changes button[value={kind}]")
+        assert page.locator("#changes li [lang=zh]").all_inner_texts() == addresses
+
+    later = dedupe([full, short, short], output=tmp_path)
+    with serving(align_command, tmp_path) as url, open_page(url) as served:
+        for page in (open_page(later), served):
+            expect(find(page, first[0])).to_contain_text([f"into {first[1]}", "rows: 3"])
+            expect(find(page, first[3])).to_contain_text([f"is retired{vague}"])
+
+
+def test_the_spot_check_gives_the_same_estimates_in_the_page_and_from_its_file(page, result, align, tmp_path):
+    samples = result.spot_check()
+    in_page = page.evaluate("Object.values(facts.samples).flat().map(pair => [pair.a, pair.b, pair.sample])")
+    assert in_page == samples[["a", "b", "sample"]].to_numpy().tolist() and (samples["sample"] == "merges").sum() == 200
+
+    # As a doubtful pair is ruled. The check has not come to it, so it does not count.
+    page.evaluate("rule({ ...facts.samples.merges[150], sample: undefined }, 'different')")
+    shown = []
+    for tab, keys in (("merges", "s" * 9 + "d"), ("near_misses", "ddsd")):
+        page.click(f"#tabs [value={tab}]")
+        page.keyboard.type(keys)
+        shown.append(page.inner_text("#estimate"))
+    assert shown[0].startswith("90.0% are right (95% interval: 59.7% to 98.2%)") and "from 4 of" in shown[1]
+    said = align("eval", "--input", save(page, tmp_path)).stdout.splitlines()
+    assert all(line.endswith(own) for line, own in zip(said, shown, strict=True))
+
+
+def test_a_saved_file_has_the_runs_overrides_also_in_another_browser(open_page, table, result, tmp_path):
+    absent = pd.DataFrame({"a": [STREET], "b": ["成都市人民路10号"]})
+    earlier = pd.concat([result.doubtful(3)[["a", "b"]], absent]).assign(relation="different")
+    page = open_page(dedupe(table, overrides=earlier))
+    page.keyboard.type("d")
+    assert len(pd.read_json(save(page, tmp_path), lines=True)) == 5
+
+    page.click("#tabs >> text=Rulings")
+    expect(page.locator("#rulings li", has_text=STREET)).to_contain_text("the input lacks one of its addresses")
+    used = page.locator("#rulings li", has_text="· used by this run")
+    used.first.get_by_role("button", name="change to same").click()
+    used.first.get_by_role("button", name="remove").click()
+    assert page.inner_text("#save") == "Save (2 unsaved)"
+    assert sorted(pd.read_json(save(page, tmp_path), lines=True).relation) == ["different"] * 3 + ["same"]
+
+
+def test_rulings_stay_with_their_table(open_page, page, result, tmp_path):
+    page.keyboard.type("s")
+    other = open_page(dedupe([STREET, HOME]))
+    assert other.inner_text("#save") == "Save" and other.locator("#rulings li").count() == 0
+    assert other.locator("#overview").is_visible()  # It has no duplicates to list.
+
+    a, b = result.doubtful(2).iloc[1][["a", "b"]]
+    as_earlier_releases = "own => localStorage.setItem(`address-align ruling door ${own.a}`, JSON.stringify(own))"
+    other.evaluate(as_earlier_releases, {"a": a, "b": b, "relation": "different", "at": 5, "saved": False})
+    for each in (other, page):
+        each.reload()
+    assert other.locator("#rulings li").count() == 0 and ruled(page) == {0: "same", 1: "different"}
+
+
+def test_undo_and_remove_after_saving_show_that_the_file_is_stale(page, tmp_path):
+    page.keyboard.type("sd")
+    save(page, tmp_path)
+    page.locator("#doubtful li .remove").first.click()
+    assert ruled(page) == {1: "different"} and page.inner_text("#save") == "Save (1 unsaved)"
+    page.keyboard.press("u")
+    assert ruled(page) == {0: "same", 1: "different"} and page.inner_text("#save") == "Save"
+    page.keyboard.press("u")
+    assert ruled(page) == {0: "same"} and page.inner_text("#save") == "Save (1 unsaved)"
+
+
+def test_a_ruling_that_an_append_cannot_meet_is_not_shown_as_used(open_page, tmp_path):
+    dedupe([HOME, SPELLINGS[0]], output=tmp_path)
+    rulings = pd.DataFrame({"a": [HOME], "b": [SPELLINGS[0]], "relation": "different"})
+    page = open_page(dedupe([STREET], output=tmp_path, append=True, overrides=rulings))
+    expect(page.locator("#rulings li")).to_contain_text("but not met")
+
+
+def test_the_first_address_alone_leaves_when_it_is_taken_out(open_page, tmp_path):
+    addresses = [HOME, *SPELLINGS]
+    page = open_page(dedupe(addresses))
+    first = find(page, HOME).locator(".member").first
+    first.get_by_role("button", name="take out").click()
+    expect(first).to_contain_text("out in the next run")
+    sizes = dedupe(addresses, overrides=save(page, tmp_path)).records.set_index("address").entity_size
+    assert sizes.pop(first.locator("[lang=zh]").inner_text()) == 1 and set(sizes) == {len(SPELLINGS)}
+
+
+def test_rows_at_several_points_are_asked_about_once_and_say_why_they_joined(open_page):
+    rows = [(STREET, "阳光药房", 104.05), (STREET, "阳光药房", 104.056)]
+    rows += [(HOME, name, 120.1 + step / 2000) for name in ("云帆书店", "云帆书屋") for step in range(3)]
+    table = pd.DataFrame(rows, columns=["address", "shop", "x"]).assign(y=30.3)
+    result = dedupe(table, name_column="shop", longitude_column="x", latitude_column="y")
+    page = open_page(result)
+    assert len(result.pairs) > 2 and page.locator("#doubtful li").count() == len(result.doubtful()) == 1
+    expect(find(page, STREET)).to_contain_text("also at another point")
+    expect(find(page, STREET)).to_contain_text("m apart")
+
+
+def test_the_largest_entities_skip_none(open_page, monkeypatch):
+    monkeypatch.setattr(entities, "MOST_LINES", 150)
+    alike = [f"南京市珠江路{number}号" for number in range(1, 200)] * 3
+    page = open_page(dedupe([*alike, HOME, SPELLINGS[0]]))
+    page.click("text=Largest entities")
+    while (more := page.locator("#largest >> text=Show more")).is_visible():
+        more.click()
+    listed = page.locator("#largest li").all_inner_texts()
+    assert len(listed) > 100 and all("rows: 3" in text for text in listed)
+
+
+def test_the_server_finds_exact_texts_and_words_and_says_when_it_cuts(open_page, align_command, tmp_path, monkeypatch):
+    vague = "大通县青林乡泉家湾村"
+    addresses = [f"{vague} 王先生 13800000000", HOME, *(f"上海市真北路{number}号" for number in range(1, 251))]
+    dedupe(pd.DataFrame({"address": addresses, "shop": "a"}), output=tmp_path, within_column="shop")
+    with serving(align_command, tmp_path) as url, open_page(url) as page:
+
+        def found(text, kind):
+            answer = page.evaluate("text => findOnServer(text)", text)
+            return [entity["members"][0][0] for entity in answer[kind]], answer["more"]
+
+        assert found(addresses[0], "sure") == ([vague], False) and found(HOME, "sure") == ([HOME], False)
+        assert len(found("真北路 24", "by_words")[0]) == 13 and found("真北路", "by_words")[1]
+        find(page, "真北路")
+        expect(page.locator("#found")).to_contain_text("There are more")
 
 
 def test_on_a_chinese_phone(open_page, result):

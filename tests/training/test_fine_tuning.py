@@ -8,7 +8,7 @@ import pytest
 from address_align import InputError, compare
 from address_align.matching.model import BUNDLED
 from address_align.settings import Settings
-from address_align.training.fine_tuning import train
+from address_align.training.fine_tuning import Training, train
 
 CHARACTERS = "翠柏云溪锦澜瑞枫星河望月清泉嘉禾远帆晴川松涛兰亭景泰荣华康乐"
 
@@ -62,3 +62,12 @@ def test_without_the_extra_the_install_line_is_named(command):
     code = "import sys; sys.modules['torch'] = None; from address_align.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", code, command], capture_output=True, text=True)
     assert done.returncode == 2 and 'pip install ".[train]"' in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("held_out", "after", "said"),
+    [(500, 0.9, "no better"), (40, 1.0, "too few to tell"), (200, 0.91, "too few to tell"), (500, 0.95, "")],
+)
+def test_a_gain_that_the_held_out_pairs_do_not_show_is_warned_of(held_out, after, said):
+    warning = Training("models/mine", held_out, "labelled", {"F1": 0.9}, {"F1": after}).warning
+    assert said in warning if said else warning is None

@@ -23,10 +23,11 @@ from address_align.register.commit import changed_state, patch_table, write_tabl
 from address_align.register.forgetting import find_texts
 from address_align.register.match import NO_BATCH, Change, Matched, match_change
 from address_align.register.outcome import count_issues, count_values, entity_facts
-from address_align.register.register import Register, stored_rulings
+from address_align.register.register import Register
 from address_align.register.resolve import Resolved
 from address_align.register.writing import rows_with_all_ids
 from address_align.report.page import REPORT, render
+from address_align.report.rulings import stored_rulings
 from address_align.report.tables import OF_FIRST_LEVEL, dataset
 from address_align.settings import Settings
 from address_align.stages.ids.changes import CHANGE_NAMES
@@ -136,7 +137,7 @@ class _Plan(NamedTuple):
 def _plan(register: Register, source: Source, are_ids: bool, settings: Settings) -> _Plan:
     forgotten = _by_id(register, source) if are_ids else _by_address(register, source, settings)
     words = register.fetch("texts", "text_hash", forgotten.texts, ["address", "place"])
-    rulings = stored_rulings(register.source)
+    rulings = stored_rulings(register.source.folder, register.source.run, register.source.state)
     rulings = rulings.filter(~is_in(rulings["a"], words["address"]) & ~is_in(rulings["b"], words["address"]))
     job = Job(register.model, register.settings.model_copy(update={"append": False}), Progress(is_silent=True))
     change = _change(register, forgotten.rows)

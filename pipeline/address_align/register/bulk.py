@@ -15,7 +15,7 @@ from address_align.location import Location
 from address_align.parsing.parser import Parser
 from address_align.parsing.schema import LEVELS
 from address_align.register.checks import check_night
-from address_align.register.outcome import assignments_schema, run_facts
+from address_align.register.outcome import assignments_schema, lineage, run_facts
 from address_align.register.reading import Night, Read, counted, parser_for, read, read_records, rulings_to_store
 from address_align.register.resolve import Places, Resolved, overrides_at, places_of, resolve
 from address_align.register.searching import search_all, settle
@@ -107,7 +107,7 @@ def match_all(job: LargeJob, night: Night, previous: Previous | None, result: Lo
 
     facts = run_facts(job, night, previous, result, Counts(done["records"]), Counts(done["pairs"]), warnings)
     facts |= {"boilerplate": list(parser.boilerplate), "changes": levels[0].change_counts}
-    return facts | {"state": state.write(result)}
+    return facts | {"lineage": lineage(previous, facts), "state": state.write(result)}
 
 
 def _parse(

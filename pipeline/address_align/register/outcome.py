@@ -97,6 +97,13 @@ def entity_facts(result: Location) -> dict[str, Any]:
     }
 
 
+def lineage(previous: Previous | None, facts: dict[str, Any]) -> str:
+    """One name for the results of one table. A run that retires most ids is of another table."""
+    if previous is None or facts["changes"]["retired"] > previous.run["entities"] / 2:
+        return facts["input_fingerprint"]
+    return previous.run.get("lineage", previous.run["input_fingerprint"])
+
+
 def run_facts(
     job: LargeJob,
     night: Night,

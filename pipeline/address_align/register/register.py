@@ -3,7 +3,6 @@
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
@@ -17,7 +16,6 @@ from address_align.engine.progress import Progress
 from address_align.engine.start import start_job
 from address_align.errors import InputError
 from address_align.inputs.extras import ExtraColumns
-from address_align.inputs.labels import NO_RULINGS
 from address_align.inputs.source import from_table
 from address_align.location import Location
 from address_align.matching.extras import hashes_of_texts
@@ -26,12 +24,10 @@ from address_align.register.bulk import match_all
 from address_align.register.level import Level
 from address_align.register.reading import Night
 from address_align.register.stored import is_up_to_date
-from address_align.report.doubts import IS_RULING
-from address_align.report.tables import batches
+from address_align.report.rulings import stored_rulings
 from address_align.settings import Settings, load_settings
 from address_align.stages.learning import LESSONS
 from address_align.stages.parse import parse_levels
-from address_align.stages.relational import with_columns
 from address_align.store.folder import FORMAT_VERSION, read_run, write_run
 from address_align.store.records import as_given
 from address_align.store.sorted_files import DamagedFile
@@ -45,17 +41,6 @@ _AS_AN_APPEND = {
     "append": True, "upsert": False, "deleted_column": None, "fresh": False, "max_retired": None, "device": "cpu",
     "engine": "auto", "ray_address": None,
 }  # fmt: skip
-
-
-def stored_rulings(result: Previous) -> pa.Table:
-    """The overrides that a result was given. An earlier format has only those that it lists in `pairs`."""
-    if "rulings" in result.state.tables:
-        with suppress(DamagedFile):
-            return result.state.tables["rulings"].whole(NO_RULINGS.column_names)
-    listed = batches(result.folder, "pairs", NO_RULINGS.column_names, IS_RULING)
-    rulings = pa.concat_tables([NO_RULINGS, *listed], promote_options="default")
-    names = {side: rulings[side].fill_null("") for side in ("name_a", "name_b")}
-    return with_columns(rulings, **names, level=result.run["settings"]["level"]).select(NO_RULINGS.column_names)
 
 
 class Register:
@@ -141,7 +126,7 @@ def _with_nothing_appended(result: Previous, model: Model, settings: Settings, s
     used = list(dict.fromkeys(given.columns.names + given.extras.names))
     given = given._replace(source=from_table(given.source.schema.empty_table().select(used)))
     batches = [*result.state.batches, Batch(0, None, given.as_settings(settings.column_prefix))]
-    night = Night(given, stored_rulings(result), len(batches) - 1, batches)
+    night = Night(given, stored_rulings(result.folder, result.run, result.state), len(batches) - 1, batches)
     folder = (scratch / "result").make_folder()
     work = Workspace((scratch / "work").make_folder(), confirm_lock=lambda: None)
     with start_job(work, model, settings, [], stored_rows=result.run.get("all_rows", result.run["rows"])) as job:

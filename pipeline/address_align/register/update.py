@@ -14,7 +14,7 @@ from address_align.location import Location, link_folder
 from address_align.register.checks import check_night
 from address_align.register.commit import changed_state, write_tables
 from address_align.register.match import Change, match_change
-from address_align.register.outcome import assignments_schema, run_facts
+from address_align.register.outcome import assignments_schema, lineage, run_facts
 from address_align.register.reading import Night, counted, parse_new, parser_for, read, rulings_to_store
 from address_align.register.register import Register
 from address_align.register.writing import records_step, rows_with_all_ids
@@ -82,8 +82,5 @@ def update(job: LargeJob, night: Night, previous: Previous, result: Location) ->
         counts["rows"] = source.rows
 
     facts = run_facts(job, night, previous, result, Counts(records), pair_counts, warnings)
-    return facts | {
-        "boilerplate": list(parser.boilerplate),
-        "changes": change_counts,
-        "state": state.write(result),
-    }
+    facts |= {"boilerplate": list(parser.boilerplate), "changes": change_counts}
+    return facts | {"lineage": lineage(previous, facts), "state": state.write(result)}

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from heapq import heappop, heappush
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from address_align.report.tables import Least, Row, batches, first_rows, is_amon
 
 MOST_LINES = 40_000  # Each entity is a line, and so is each pair that ties it.
 MOST_PAIRS_OF_ONE = 5_000
-_LISTED_FIRST = 100  # of the largest, and of the weakest
+_LARGEST = 2_000
+_WEAKEST = 100
 _COLUMNS = ["entity_id", "size", "canonical_address", "canonical_name", "weakest_score", "site_id"]
 _TIES = (pc.field("entity_id_a") == pc.field("entity_id_b")) & (pc.field("relation") == "same")
 
@@ -52,6 +54,16 @@ def _members(entity: Row, pairs: list[Row]) -> list[Member]:
     return list(members.values())
 
 
+def _twins(pairs: list[Row]) -> list[Member]:
+    """For each spelling whose rows lie at several points, the weakest pair among them."""
+    alike = [pair for pair in pairs if pair["a"] == pair["b"] and pair.get("name_a") == pair.get("name_b")]
+    twins = {}
+    for pair in sorted(alike, key=lambda pair: -pair["score"]):
+        spelling = (pair["a"], pair.get("name_a") or "")
+        twins[spelling] = Member(*spelling, None, pair["score"], pair["decided_by"], pair["evidence"])
+    return list(twins.values())
+
+
 def describe_entities(folder: Location, ids: list[str]) -> list[dict[str, Any]]:
     """In the order of `ids`. An id that no entity has is left out."""
     wanted = is_among("entity_id", ids)
@@ -73,6 +85,7 @@ def describe_entities(folder: Location, ids: list[str]) -> list[dict[str, Any]]:
             "weakest": entities[own]["weakest_score"],
             "site": entities[own].get("site_id"),
             "members": _members(entities[own], pairs[own]),
+            "twins": _twins(pairs[own]),
             "cut": own in cut,
         }
         for own in ids
@@ -80,13 +93,13 @@ def describe_entities(folder: Location, ids: list[str]) -> list[dict[str, Any]]:
     ]
 
 
-def _leading_ids(folder: Location) -> list[str]:
-    largest = Least(_LISTED_FIRST, lambda table: -table["size"].to_numpy())
-    weakest = Least(_LISTED_FIRST, lambda table: table["weakest_score"].to_numpy())
+def _weakest_and_largest(folder: Location) -> list[list[str]]:
+    largest = Least(_LARGEST, lambda table: -table["size"].to_numpy())
+    weakest = Least(_WEAKEST, lambda table: table["weakest_score"].to_numpy())
     for some in batches(folder, "entities", ["entity_id", "size", "weakest_score"], pc.field("size") > 1):
         largest.add(some)
         weakest.add(some.filter(pc.field("weakest_score") < 1))
-    return [row["entity_id"] for row in (*weakest.rows(), *largest.rows())]
+    return [[row["entity_id"] for row in own.rows()] for own in (weakest, largest)]
 
 
 def _count_ties(folder: Location) -> Counter[str]:
@@ -105,12 +118,14 @@ def _as_many_as_fit(ids: Iterable[str], ties: Counter[str]) -> list[str]:
 def entity_facts(folder: Location) -> dict[str, Any]:
     """Those with several spellings come before the others."""
     ties = _count_ties(folder)
-    chosen = _as_many_as_fit([*_leading_ids(folder), *(own for own, _ in ties.most_common(MOST_LINES))], ties)
+    weakest, largest = _weakest_and_largest(folder)
+    chosen = _as_many_as_fit([*weakest, *largest, *(own for own, _ in ties.most_common(MOST_LINES))], ties)
     if ties.keys() <= set(chosen):
         others = first_rows(batches(folder, "entities", ["entity_id"]), MOST_LINES)
         chosen = _as_many_as_fit([*chosen, *(row["entity_id"] for row in others)], ties)
     return {
         "entities": describe_entities(folder, chosen),
+        "largest": list(takewhile(set(chosen).__contains__, largest)),  # so that the list skips none
         "with_spellings": len(ties),
         "with_spellings_held": len(ties.keys() & chosen),
     }

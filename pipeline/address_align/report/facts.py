@@ -12,22 +12,24 @@ from address_align.inputs.columns import AddressColumns
 from address_align.location import Location
 from address_align.matching.rules import REASONS, RULE_NAMES, WEIGHED_BY
 from address_align.parsing.normalise import fold
-from address_align.report.changes import canonical_addresses, change_facts
-from address_align.report.doubts import IS_RULING, doubt
+from address_align.report.changes import canonical_addresses, change_facts, former_ids, readable_state
+from address_align.report.doubts import IS_RULING, doubt, ruling_keys
 from address_align.report.entities import entity_facts
+from address_align.report.rulings import ruling_facts
 from address_align.report.sites import largest_sites
+from address_align.report.spot_check import SAMPLES, draw
 from address_align.report.tables import Least, Row, batches, dataset, first_rows
 from address_align.stages.evidence import KEPT_APART
 from address_align.store.folder import SUGGESTED
 
 _MOST_DOUBTFUL = 300
-_MOST_RULINGS = 5_000
 _MOST_VAGUE = 30
 _MOST_TOO_LONG = 100
 _MOST_SUGGESTIONS = 1_000
 _VAGUE_ROWS_READ = 20_000
 _SIZE_STEPS = np.array([1, 2, 3, 4, 6, 11, 21, 51, 101, 1001])
 _SCORE_BARS = 10
+_OF_A_SAMPLE = ("a", "b", "name_a", "name_b", "metres", "sample", "sample_of")
 _CHINESE_CHARACTERS = range(0x2E80, 0xA000)
 
 
@@ -50,13 +52,14 @@ def _pair_facts(folder: Location, threshold: float) -> dict[str, Any]:
         weighed = some.filter(pc.field("decided_by").isin(WEIGHED_BY))
         scores += np.histogram(weighed["score"], _SCORE_BARS, (0, 1))[0]
         doubts = doubt(some, threshold, rulings)
+        if len(doubtful.table):  # Rows at several points give one pair many times.
+            doubts[np.isin(ruling_keys(some), ruling_keys(doubtful.table))] = np.inf
         doubtful.add(some.append_column("doubt", [doubts]).filter(np.isfinite(doubts)))
         open_pairs += int(np.isfinite(doubts).sum())
     return {
         "scores": scores.tolist(),
         "doubtful": doubtful.rows(),
         "open_pairs": open_pairs,
-        "applied": rulings[:_MOST_RULINGS].to_pylist(),
     }
 
 
@@ -92,6 +95,11 @@ def _too_long(folder: Location, settings: dict[str, Any]) -> list[Row]:
     return first_rows(found, _MOST_TOO_LONG)
 
 
+def _sample(folder: Location, sample: str) -> list[Row]:
+    pairs = draw(folder, sample)
+    return pairs.select([name for name in _OF_A_SAMPLE if name in pairs.column_names]).to_pylist()
+
+
 @cache
 def _simplified() -> dict[str, str]:
     """What cleaning makes of single characters, so that the page's search can do the same to what is pasted."""
@@ -104,6 +112,7 @@ def _simplified() -> dict[str, str]:
 def gather(folder: Location, run: dict[str, Any]) -> dict[str, Any]:
     settings = run["settings"]
     vague_read = min(run["statuses"]["vague"], _VAGUE_ROWS_READ)
+    state = readable_state(folder, run)
     return {
         "run": {name: value for name, value in run.items() if name not in ("state", "format", "format_version")},
         "sizes": _sizes(folder, run["entities"]),
@@ -113,7 +122,10 @@ def gather(folder: Location, run: dict[str, Any]) -> dict[str, Any]:
         "vague": _vague(folder, settings, vague_read),
         "vague_read": vague_read,
         "too_long": _too_long(folder, settings) if run["statuses"]["too_long"] else [],
-        "changes": change_facts(folder, run) if run["previous"] else [],
+        "samples": {sample: _sample(folder, sample) for sample in SAMPLES},
+        **ruling_facts(folder, run, state),
+        "changes": change_facts(folder, state) if run["previous"] else [],
+        "former_ids": former_ids(state) if state and (run["previous"] or "forgotten_at" in run) else [],
         "suggestions": first_rows(batches(folder, SUGGESTED), _MOST_SUGGESTIONS) if run.get(SUGGESTED) else [],
         "reasons": {RULE_NAMES[rule]: reason for rule, reason in REASONS.items()} | KEPT_APART,
         "simplified": _simplified(),

@@ -12,7 +12,7 @@ from address_align.location import Location
 from address_align.report.facts import gather
 
 REPORT = "report.html"
-_SCRIPTS = ("basics", "rulings", "review", "entities", "sites", "lists", "search", "overview", "main")
+_SCRIPTS = ("basics", "rulings", "review", "spot_check", "entities", "sites", "lists", "search", "overview", "main")
 
 
 def _static(name: str) -> str:

@@ -54,11 +54,11 @@ class Least:
     def __init__(self, count: int, rank: Callable[[pa.Table], np.ndarray]) -> None:
         self.count = count
         self.rank = rank
-        self.kept: pa.Table | None = None
+        self.table = pa.table({})
 
     def add(self, more: pa.Table) -> None:
-        table = more if self.kept is None else pa.concat_tables([self.kept, more])
-        self.kept = table.take(np.argsort(self.rank(table), kind="stable")[: self.count])
+        table = pa.concat_tables([self.table, more]) if self.table.num_columns else more
+        self.table = table.take(np.argsort(self.rank(table), kind="stable")[: self.count])
 
     def rows(self) -> list[Row]:
-        return [] if self.kept is None else self.kept.to_pylist()
+        return self.table.to_pylist()

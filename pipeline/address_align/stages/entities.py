@@ -5,7 +5,6 @@ resembles. Most entities have one such id, or none. It is sent to the partition 
 1 and 2, both must be in that partition, so it gives the link (1, 2). The driver joins these few links into groups.
 """
 
-import numpy as np
 import pyarrow as pa
 
 from address_align.matching.decision import Scorer
@@ -14,7 +13,6 @@ from address_align.stages.cluster import MEMBERS, REFUSED, SCORED_EDGES, cluster
 from address_align.stages.clustering.overrides import Overrides
 from address_align.stages.collapse import PLACE_ROWS, PLACES, ranks
 from address_align.stages.components import COMPONENTS, LINKS, component_of
-from address_align.stages.ids.ledger import NO_TEXT
 from address_align.stages.ids.recall import LOOKALIKES
 from address_align.stages.relational import Groups, best_of_each, distinct_rows, is_in, join, look_up, with_columns
 from address_align.stages.stage import COUNTS, HASH, counts, extended, stage
@@ -22,7 +20,7 @@ from address_align.stages.stage import COUNTS, HASH, counts, extended, stage
 ENTITIES = pa.schema(
     {
         "entity": HASH,
-        "text_hash": HASH,  # of its canonical address, or NO_TEXT if that may not merge
+        "text_hash": HASH,  # of its canonical address
         "component": HASH,
         "least_id": HASH,
         "hash_is_taken": pa.bool_(),  # The entity's hash is an earlier id, so it cannot serve as a new one.
@@ -85,7 +83,6 @@ def form_entities(
     hashes = entities["entity"]
     entities = with_columns(
         entities,
-        text_hash=np.where(entities["may_merge"].to_numpy(), entities["text_hash"].to_numpy(), NO_TEXT),
         component=component_of(hashes, components),
         least_id=look_up(hashes, ids, "entity", "least_id").fill_null(hashes),
         hash_is_taken=is_in(hashes, taken["id"]),

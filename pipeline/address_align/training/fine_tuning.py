@@ -1,5 +1,6 @@
 """The whole of `align train`."""
 
+import math
 import random
 import sys
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ from address_align.training.variations import varied_pairs
 from address_align.training.written import thinned
 
 FEWEST_PAIRS = 50
+_FEWEST_TO_TELL = 100  # held-out pairs
 FEWEST_ADDRESSES = 100
 MOST_ADDRESSES = 100_000  # More are sampled.
 
@@ -45,6 +47,19 @@ class Training:
     labels: str
     before: dict[str, float]
     after: dict[str, float]
+
+    @property
+    def warning(self) -> str | None:
+        """Whether the held-out pairs fail to show that the new model is better."""
+        if not self.before:
+            return None
+        before, after = self.before["F1"], self.after["F1"]
+        noise = 2 * math.sqrt(before * (1 - before) / self.held_out)  # two standard errors, as for a share
+        if after <= before:
+            return "The new model is no better than the old on the held-out pairs. Keep the old, or label more pairs."
+        if self.held_out < _FEWEST_TO_TELL or after - before < noise:
+            return f"{self.held_out:,} held-out pairs are too few to tell whether that gain is real. Label more pairs."
+        return None
 
 
 def _device(wanted: str) -> str:

@@ -1,6 +1,6 @@
 // An entity with its members, why each joined, and a button to take one out.
 const MEMBERS_AT_FIRST = 6;
-const takeOutButtons = new Map(); // each with the pair that it rules on
+const takeOutButtons = new Map(); // each with a function that gives the pairs that it rules on
 
 const spellingOf = ([address, name]) => withName(name, address);
 
@@ -11,34 +11,43 @@ function whyJoined(entity, [, , through, score, decidedBy, evidence]) {
   return [quiet(tie, say("score", { score: score.toFixed(2) }), reasonFor(decidedBy), evidenceIn(evidence))];
 }
 
-// A member is ruled different from the canonical address, and that one from the next member.
+// A member is ruled different from every other. With fewer rulings, others could leave with it, or in its place.
 function takeOutButton(entity, number) {
   const [a, name_a] = entity.members[number];
-  const [b, name_b] = entity.members[number ? 0 : 1];
-  const pair = { a, b, name_a, name_b };
-  const node = button("", () => rule(pair, "different"), { className: "take-out" });
-  takeOutButtons.set(node, pair);
-  refreshTakeOut(node, pair);
+  const pairs = () => entity.members.toSpliced(number, 1).map(([b, name_b]) => ({ a, b, name_a, name_b }));
+  const node = button("", () => ruleAll(pairs(), isOut(pairs()) ? null : "different"), { className: "take-out" });
+  takeOutButtons.set(node, pairs);
+  refreshTakeOut(node, pairs);
   return node;
 }
 
-function refreshTakeOut(node, pair) {
-  const isOut = relationOf(pair) === "different";
-  node.textContent = say(isOut ? "taken_out" : "take_out");
-  node.setAttribute("aria-pressed", isOut);
+const isOut = (pairs) => pairs.every((pair) => relationOf(pair) === "different");
+
+function refreshTakeOut(node, pairs) {
+  const hasLeft = (changes.size > 0 || applied.size > 0) && isOut(pairs());
+  node.textContent = say(hasLeft ? "taken_out" : "take_out");
+  node.setAttribute("aria-pressed", hasLeft);
 }
 
 function refreshEntities() {
-  for (const [node, pair] of takeOutButtons) {
-    if (node.isConnected) refreshTakeOut(node, pair);
+  for (const [node, pairs] of takeOutButtons) {
+    if (node.isConnected) refreshTakeOut(node, pairs);
     else takeOutButtons.delete(node);
   }
+}
+
+// Rows that are written alike, and differ only in their points.
+function whyAlikeJoined(entity, member) {
+  const twin = entity.twins.find((own) => spellingOf(own) === spellingOf(member));
+  if (!twin) return [];
+  const [, , , score, decidedBy, evidence] = twin;
+  return [quiet(say("joined_alike"), say("score", { score: score.toFixed(2) }), reasonFor(decidedBy), evidenceIn(evidence))];
 }
 
 function drawMember(entity, number) {
   const member = entity.members[number];
   const text = marked(spellingOf(member), spellingOf(entity.members[0]));
-  const texts = [number ? text : element("strong", {}, text), ...whyJoined(entity, member)];
+  const texts = [number ? text : element("strong", {}, text), ...whyJoined(entity, member), ...whyAlikeJoined(entity, member)];
   const node = line(texts, entity.members.length > 1 ? [takeOutButton(entity, number)] : []);
   node.classList.add("member");
   return node;
@@ -67,8 +76,9 @@ function whatThePageHolds() {
 
 function drawEntityLists() {
   const merged = facts.entities.filter((entity) => entity.size > 1);
-  const largest = merged.toSorted((one, other) => other.size - one.size);
+  const byId = new Map(merged.map((entity) => [entity.id, entity]));
+  const largest = facts.largest.map((id) => byId.get(id));
   const weakest = merged.filter((entity) => entity.weakest < 1).sort((one, other) => one.weakest - other.weakest);
-  $("#largest").append(paragraph(whatThePageHolds()), pagedList(largest, drawEntity));
+  $("#largest").append(paragraph(say("largest_about", { count: largest.length })), pagedList(largest, drawEntity));
   $("#weakest").append(paragraph(whatThePageHolds()), pagedList(weakest, drawEntity));
 }

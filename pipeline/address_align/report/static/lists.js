@@ -1,17 +1,24 @@
 // The tabs for rulings, changes, rows that were not matched, and synonyms.
+function stateOf(ruling) {
+  if (isUnsaved(ruling)) return "unsaved";
+  return isApplied(ruling) ? applied.get(keyOf(ruling)).outcome : "saved";
+}
+
 function drawRuling(ruling) {
-  const isOwn = rulings.has(keyOf(ruling));
-  const state = isApplied(ruling) ? "applied" : ruling.saved ? "saved" : "unsaved";
-  const buttons = isOwn && state !== "applied" ? [button(say("remove"), () => removeRuling(ruling))] : [];
-  return [line([...bothMarked(ruling), quiet(say(ruling.relation), say(state))], buttons)];
+  const state = quiet(say(ruling.relation ?? "removed"), say(stateOf(ruling)));
+  if (!ruling.relation) return [line([...bothMarked(ruling), state], [])];
+  const pair = { ...ruling, sample: undefined };
+  const opposite = ruling.relation === "same" ? "different" : "same";
+  const buttons = [button(say(`make_${opposite}`), () => rule(pair, opposite)), button(say("remove"), () => rule(pair, null))];
+  return [line([...bothMarked(ruling), state], buttons)];
 }
 
 function drawRulings() {
-  const earlier = [...applied].filter(([key]) => !rulings.has(key)).map(([, pair]) => pair);
+  const listed = allRulings().filter((ruling) => ruling.relation || isUnsaved(ruling));
   $("#rulings").replaceChildren(
     paragraph(say("rulings_about")),
     button(say("forget_saved"), forgetSavedRulings),
-    pagedList([...rulingsInOrder().reverse(), ...earlier], drawRuling),
+    pagedList(listed.reverse(), drawRuling),
   );
 }
 
@@ -26,7 +33,15 @@ function drawChanges() {
   const count = Object.values(run.changes).reduce((sum, each) => sum + each);
   $("#changes").append(paragraph(say("changes_about", { ...run.changes, day: run.previous.finished_at.slice(0, 10) })));
   if (facts.changes.length < count) $("#changes").append(paragraph(say("changes_cut", { shown: facts.changes.length, count })));
-  $("#changes").append(pagedList(facts.changes, drawChange));
+  const list = element("div", {});
+  const kinds = ["all", ...new Set(facts.changes.map(({ change }) => change))];
+  const filters = kinds.map((kind) => button(say(`kind_${kind}`), () => show(kind), { value: kind }));
+  function show(kind) {
+    for (const filter of filters) filter.setAttribute("aria-pressed", filter.value === kind);
+    list.replaceChildren(pagedList(facts.changes.filter(({ change }) => [change, "all"].includes(kind)), drawChange));
+  }
+  $("#changes").append(element("div", { className: "actions" }, ...filters), list);
+  show("all");
 }
 
 function drawUnmatched() {

@@ -1,11 +1,12 @@
 // Drawing the page, and its tabs and keys.
 const SEARCH_AFTER_MS = 200;
-let openTab = facts.doubtful.length ? "doubtful" : "largest";
+let openTab = facts.doubtful.length ? "doubtful" : facts.largest.length ? "largest" : "overview";
 let searchTimer = null;
 
 function showPanel(id) {
   for (const panel of document.querySelectorAll("main > section")) panel.hidden = panel.id !== id;
   for (const tab of $("#tabs").children) tab.setAttribute("aria-selected", tab.value === id);
+  refreshEstimates();
 }
 
 function chooseTab(id) {
@@ -15,11 +16,12 @@ function chooseTab(id) {
 }
 
 function refreshBar() {
-  const unsaved = unsavedRulings().length;
+  const unsaved = unsavedChanges().length;
   $("#save").textContent = say(unsaved ? "save_unsaved" : "save", { count: unsaved });
-  $("#save").disabled = !rulings.size;
+  $("#save").disabled = !changes.size && !applied.size;
   $("#save").classList.toggle("unsaved", unsaved > 0);
   const warnings = contradictions().map(sidesOf).map(([a, b]) => say("contradiction", { a, b }));
+  if (facts.applied.length < facts.applied_count) warnings.push(say("applied_cut", { count: facts.applied.length }));
   if (!storageWorks && unsaved) warnings.push(say("no_storage"));
   $("#conflict").textContent = warnings.join(" ");
   $("#conflict").hidden = !warnings.length;
@@ -27,7 +29,8 @@ function refreshBar() {
 
 function refresh() {
   refreshBar();
-  refreshDoubtful();
+  for (const review of reviews) review.refresh();
+  refreshEstimates();
   refreshEntities();
   drawRulings();
 }
@@ -40,10 +43,10 @@ function letterOf(event) {
 
 const KEYS_EVERYWHERE = { u: undoAndShow, w: saveRulings, "/": () => $("#search").focus() };
 const KEYS_IN_REVIEW = {
-  s: () => ruleAtCursor("same"),
-  d: () => ruleAtCursor("different"),
-  j: () => goTo(cursor + 1),
-  k: () => goTo(cursor - 1),
+  s: (review) => review.ruleAtCursor("same"),
+  d: (review) => review.ruleAtCursor("different"),
+  j: (review) => review.goTo(review.cursor + 1),
+  k: (review) => review.goTo(review.cursor - 1),
 };
 
 function onKey(event) {
@@ -52,11 +55,11 @@ function onKey(event) {
     if (!event.isComposing && ["Escape", "Enter"].includes(event.key)) event.target.blur();
     return;
   }
-  const keys = $("#doubtful").hidden ? KEYS_EVERYWHERE : { ...KEYS_EVERYWHERE, ...KEYS_IN_REVIEW };
+  const keys = openReview() ? { ...KEYS_EVERYWHERE, ...KEYS_IN_REVIEW } : KEYS_EVERYWHERE;
   const action = keys[letterOf(event)];
   if (!action) return;
   event.preventDefault();
-  action();
+  action(openReview());
 }
 
 function switchLanguage() {
@@ -73,12 +76,11 @@ for (const { id } of document.querySelectorAll("[role=tabpanel]")) {
 }
 loadRulings();
 drawHeader();
-for (const drawTab of [drawDoubtful, drawEntityLists, drawSites, drawChanges, drawUnmatched, drawSynonyms, drawOverview]) {
-  drawTab();
-}
+const TABS = [drawDoubtful, drawSamples, drawEntityLists, drawSites, drawChanges, drawUnmatched, drawSynonyms, drawOverview];
+for (const drawTab of TABS) drawTab();
 showPanel(openTab);
 refresh();
-resumeReview();
+for (const review of reviews) review.resume();
 
 $("#language").onclick = switchLanguage;
 $("#save").onclick = saveRulings;
@@ -93,5 +95,5 @@ addEventListener("storage", () => {
   refresh();
 });
 addEventListener("beforeunload", (event) => {
-  if (!storageWorks && unsavedRulings().length) event.preventDefault();
+  if (!storageWorks && unsavedChanges().length) event.preventDefault();
 });

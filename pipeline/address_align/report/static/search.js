@@ -1,5 +1,4 @@
 // Finding an entity by its id, by some words, or by an address as the input has it.
-const MOST_FOUND = 200;
 let plainSpellings = null; // for each entity; made at the first search
 let searches = 0;
 
@@ -28,20 +27,21 @@ function fit(spelling, pasted, words) {
   return isInOrderIn(spelling, pasted) ? 0.9 * share : 0;
 }
 
+const formerId = (id) => facts.former_ids.find((former) => plain(former.entity_id) === id);
+
 function findInPage(text) {
   const pasted = plain(text);
   const words = text.split(/\s+/).map(plain);
   if (!pasted) return [];
   plainSpellings ??= facts.entities.map((entity) => entity.members.map((member) => plain(spellingOf(member))));
-  const survivor = facts.changes.find((change) => change.change === "merged" && plain(change.entity_id) === pasted);
-  const id = survivor ? plain(survivor.other_entity_id) : pasted;
+  const id = plain(formerId(pasted)?.other_entity_id ?? pasted);
   const scored = facts.entities.map((entity, number) => {
     const fits = plainSpellings[number].map((spelling) => fit(spelling, pasted, words));
     const hasId = id.length > 4 && entity.id.toLowerCase().startsWith(id);
     return { entity, score: hasId ? Infinity : Math.max(...fits) };
   });
   const found = scored.filter(({ score }) => score > 0).sort((one, other) => other.score - one.score);
-  return found.slice(0, MOST_FOUND).map(({ entity }) => entity);
+  return found.map(({ entity }) => entity);
 }
 
 async function findOnServer(text) {
@@ -50,13 +50,13 @@ async function findOnServer(text) {
   return answer.json();
 }
 
-function drawFound(text, entities, note, sites = sitesInPage(plain(text))) {
-  const id = plain(text);
-  const changes = facts.changes.filter((change) => plain(change.entity_id) === id);
+function drawFound(text, { entities, more = 0, sites = sitesInPage(plain(text)), former = formerId(plain(text)) }, note) {
+  const tonight = facts.changes.filter((change) => plain(change.entity_id) === plain(text));
   const distinct = [...new Map(entities.map((entity) => [entity.id, entity])).values()];
+  const count = distinct.length + sites.length;
   $("#found").replaceChildren(
-    paragraph(`${say("found", { count: distinct.length + sites.length })} ${note}`),
-    pagedList(changes, drawChange),
+    paragraph(`${say(more ? "found_cut" : "found", { count })} ${note}`),
+    pagedList(former && !tonight.length ? [former] : tonight, drawChange),
     pagedList(sites, drawSite),
     pagedList(distinct, drawEntity),
   );
@@ -68,13 +68,13 @@ async function search() {
   showPanel(text ? "found" : openTab);
   if (!text) return;
   const inPage = findInPage(text);
-  drawFound(text, inPage, facts.is_served ? say("searching") : whatThePageHolds());
+  drawFound(text, { entities: inPage }, facts.is_served ? say("searching") : whatThePageHolds());
   if (!facts.is_served) return;
   try {
     const onServer = await findOnServer(text);
-    const entities = [...onServer.sure, ...inPage, ...onServer.near];
-    if (number === searches) drawFound(text, entities, say("searched_all"), onServer.sites);
+    const entities = [...onServer.sure, ...inPage, ...onServer.by_words, ...onServer.near];
+    if (number === searches) drawFound(text, { ...onServer, entities }, say("searched_all"));
   } catch {
-    if (number === searches) drawFound(text, inPage, say("server_failed"));
+    if (number === searches) drawFound(text, { entities: inPage }, say("server_failed"));
   }
 }

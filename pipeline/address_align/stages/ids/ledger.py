@@ -27,7 +27,7 @@ IDS = pa.schema(
         "born": pa.int64(),  # Ids that one run made have one number. A lower number is an older id.
         "current_id": HASH,  # the id that stands for it: itself, unless it was merged away
         "is_live": pa.bool_(),  # An entity of the last run has it. If not, it is merged away or retired.
-        "text_hash": HASH,  # of its last canonical address, or NO_TEXT if that may not merge
+        "text_hash": HASH,  # of its last canonical address, or NO_TEXT if that was forgotten
         "component": HASH,  # An update fetches all that has one component, and so gets whole entities.
     }
 )
