@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 FOR_USERS := .venv/.installed
 FOR_DEVELOPERS := .venv/.ready
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-slow test-all lint
 
 setup: $(FOR_DEVELOPERS)
 
@@ -21,7 +21,13 @@ demo: $(FOR_USERS)
 	$(BIN)/align run --input data/samples/addresses.parquet --id-column id --engine ray
 
 test: $(FOR_DEVELOPERS)
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -m "not slow" --numprocesses 2 --dist loadfile
+
+# One at a time, since these start clusters and watch processes.
+test-slow: $(FOR_DEVELOPERS)
+	$(BIN)/python -m pytest -m slow
+
+test-all: test test-slow
 
 lint: $(FOR_DEVELOPERS)
 	$(BIN)/ruff check .

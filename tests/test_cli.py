@@ -18,7 +18,7 @@ def test_run_prints_its_stages_and_a_summary_and_nothing_of_ray(align, sample, t
     done = align("run", "--input", "订单.parquet")
     assert done.returncode == 0
     assert [line.partition(":")[0] for line in done.stderr.splitlines()] == STAGES
-    lines = ["rows", "entities", "detail", "duplicates", "not", "time", "result", "report"]
+    lines = ["rows", "entities", "detail", "duplicates", "not", "issues", "time", "result", "report"]
     assert [line.split()[0] for line in done.stdout.splitlines()] == lines
     run = json.loads((tmp_path / "订单.aligned/run.json").read_text(encoding="utf-8"))
     assert (run["format_version"], run["rows"], list(run["stages"])) == (3, 2000, STAGES)

@@ -96,6 +96,7 @@ def test_the_html_summary_is_escaped(usual):
     assert "2,000" in result._repr_html_() and "<img" not in result._repr_html_()
 
 
+@pytest.mark.slow
 def test_calls_share_one_ray_and_leave_it_running(small, frame):
     import ray
 

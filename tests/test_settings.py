@@ -40,7 +40,7 @@ def test_flags_win_over_the_file(tmp_path):
     [
         ("treshold = 0.5", "Unknown setting 'treshold' .did you mean 'threshold'"),
         ("threshold = 2", "threshold is 2, but it should be less than or equal to 1"),
-        ('level = "room"', "'door' or 'building'"),
+        ('level = "room"', "'door', 'building' or 'site'"),
         ("level = ", "not TOML"),
         ("format_version = 2", "format_version is 2"),
     ],

@@ -8,6 +8,9 @@ import textwrap
 from pathlib import Path
 
 import pandas as pd
+import pytest
+
+pytestmark = pytest.mark.slow
 
 
 def rehearse(code, *command):

@@ -11,7 +11,7 @@ import pytest
 
 from address_align import InputError, compare, dedupe
 
-ADDED = ["entity_id", "entity_size", "is_canonical", "address_status", "address_granularity"]
+ADDED = ["entity_id", "entity_size", "is_canonical", "address_status", "address_granularity", "address_issues"]
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def test_the_tables_agree(result):
 
 
 def test_run_decides_a_pair_as_compare_does(result):
-    for pair in result.pairs.groupby("decided_by").head(10).itertuples():
+    for pair in result.pairs.query("decided_by != 'learnt'").groupby("decided_by").head(10).itertuples():
         alone = compare(pair.a, pair.b)
         assert (alone.relation, alone.decided_by) == (pair.relation, pair.decided_by)
         assert alone.score == pytest.approx(pair.score, abs=0.15)  # The run also knows how common a name is.

@@ -127,6 +127,7 @@ def test_bad_input_that_a_worker_finds_keeps_its_message():
 
 
 @pytest.mark.parametrize("where", ["task", "shuffle", "actor"])
+@pytest.mark.slow
 def test_a_batch_that_always_crashes_ends_the_run(where, model, tmp_path):
     @stage(reads=[NUMBERS], writes=[NUMBERS])
     def crash(numbers, **_):

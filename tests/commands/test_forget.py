@@ -61,12 +61,12 @@ def test_a_retired_address_is_forgotten_too(tmp_path):
 def test_at_building_level_the_neighbours_stay(tmp_path):
     result = dedupe(table(HOME, HOME, HOME_AGAIN, NEIGHBOUR), output=tmp_path, level="building")
     building = result.records.entity_id[3]
-    assert result.entities.canonical_address.tolist() == [HOME]
+    assert result.records.address[result.records.is_canonical].tolist() == [HOME]
     removal = result.forget(HOME)
     assert (removal.rows, removal.entity_ids) == (3, [])
     assert files_with("501室", tmp_path) == files_with("3-2-501", tmp_path) == set()
     assert result.records.to_numpy()[:, :4].tolist() == [[NEIGHBOUR, building, 1, True]]
-    assert result.entities.to_numpy()[:, :3].tolist() == [[building, 1, NEIGHBOUR]]
+    assert result.entities.to_numpy()[:, :3].tolist() == [[building, 1, "浙江省杭州市西湖区文三路369号翠柏花园3栋"]]
     assert result.lookup("杭州文三路369号3栋").entity_id[0] == building
 
 

@@ -8,7 +8,7 @@ import address_align
 from address_align import InputError
 from address_align.parsing.schema import PARTS
 
-ADDED = [*PARTS, "granularity", "address_status", "standard_address"]
+ADDED = [*PARTS, "granularity", "address_status", "standard_address", "address_issues"]
 ADDRESSES = ["杭州西湖区文三路十九号翠柏花园3-2-301 王先生 13800000000", None, "不详", "=1+1"]
 
 
@@ -51,6 +51,11 @@ def test_entities_have_the_parts_that_parse_gives(usual):
     canonical = usual.deduplicated().set_index("entity_id")
     parsed = address_align.parse(canonical[["address"]])
     shared = [*PARTS, "granularity", "standard_address"]
-    pd.testing.assert_frame_equal(usual.entities.set_index("entity_id").loc[parsed.index, shared], parsed[shared])
+    entities = usual.entities.set_index("entity_id").loc[parsed.index]
+    has_only_its_own = (entities["size"] == 1) & entities.inferred.isna()
+    pd.testing.assert_frame_equal(entities.loc[has_only_its_own, shared], parsed.loc[has_only_its_own, shared])
+    assert has_only_its_own.sum() > 100 and not (entities[list(PARTS)].isna() & parsed[list(PARTS)].notna()).any(
+        axis=None
+    )
     assert canonical.address_granularity.tolist() == parsed.granularity.tolist()
-    assert f"{(parsed.granularity == 'room').sum():,} entities reach a room" in repr(usual)
+    assert f"{(entities.granularity == 'room').sum():,} entities reach a room" in repr(usual)

@@ -143,7 +143,7 @@ def test_csv_files_in_a_folder_join_whatever_their_capitals(tmp_path):
         ("a.jsonl", '{"a":' + "[" * 100_000, "Line 1"),
         ("a.xlsx", CSV, "as a workbook"),
         ("a.xls", CSV, "as .xlsx or .csv"),
-        ("a.parquet", CSV, "end its name in .csv"),
+        ("a.parquet", CSV, "end its name in .orc, .csv"),
     ],
     ids=range(14),
 )

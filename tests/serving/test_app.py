@@ -141,6 +141,7 @@ def test_a_full_queue_a_lost_worker_and_sigterm(align_command, tmp_path):
         server.wait(30)
 
 
+@pytest.mark.slow
 def test_a_hung_worker_fails_health_and_its_request_and_is_replaced(align_command, tmp_path):
     with serving(align_command, tmp_path, "worker_seconds = 8") as (client, server):
         assert client.head("/health").status_code == 200
@@ -154,6 +155,7 @@ def test_a_hung_worker_fails_health_and_its_request_and_is_replaced(align_comman
         assert client.post("/similarity", json=PAIR).status_code == client.get("/health").status_code == 200
 
 
+@pytest.mark.slow
 def test_half_sent_requests_time_out_and_idle_connections_do_not(align_command, tmp_path):
     whole = b"GET /health HTTP/1.1\r\nhost: a\r\n\r\n"
     half_a_body = b"POST /similarity HTTP/1.1\r\nhost: a\r\ncontent-length: 99\r\n\r\n{"

@@ -39,7 +39,9 @@ class Nights:
         is_taken = pc.is_in(names, self.ids["id"].combine_chunks())
         rows, self.ids, self.marks, changes, _ = carry_ids(
             pa.table({"entity": names, "text_hash": names, "component": names, "hash_is_taken": is_taken}),
-            pa.Table.from_pylist([row | {"place_hash": row["entity"]} for row in rows], ENTITY_ROWS),
+            pa.Table.from_pylist(
+                [row | {"place_hash": row["entity"], "text_hash": row["mark"]} for row in rows], ENTITY_ROWS
+            ),
             pa.Table.from_pylist(lookalikes, ENTITY_LOOKALIKES),
             self.ids,
             pa.Table.from_pylist([own for mark, own in known.items() if chr(mark) not in "".join(entities)], MARKS),

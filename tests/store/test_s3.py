@@ -103,6 +103,7 @@ def test_a_delta_table_on_s3(bucket):
     assert from_path(str(bucket / "delta"), Settings()).read(["address"]).to_pylist() == [{"address": address}]
 
 
+@pytest.mark.slow
 def test_the_nightly_job_appends_on_s3_and_an_address_is_forgotten_there(job, bucket, sample, tmp_path):
     for day in (1, 2):
         sample[:20].assign(id=range(20 * day, 20 * day + 20)).to_parquet(tmp_path / "day.parquet")
@@ -133,6 +134,7 @@ def test_emr_folder_markers_are_no_data(bucket):
 
 
 @pytest.mark.parametrize(("status", "kind", "tries"), [(503, AlignError, 6), (403, InputError, 1)])
+@pytest.mark.slow
 def test_a_failing_store_is_retried_and_never_taken_for_damaged_ids(bucket, monkeypatch, status, kind, tries):
     asked = []
 
@@ -151,6 +153,7 @@ def test_a_failing_store_is_retried_and_never_taken_for_damaged_ids(bucket, monk
     assert (raised.type, len(asked)) == (kind, tries) and "--fresh" not in str(raised.value)
 
 
+@pytest.mark.slow
 def test_a_store_may_be_silent_for_some_seconds(use_s3):
     asked = []
 

@@ -15,6 +15,8 @@ from address_align.training import exporting
 from address_align.training.checkpoints import load_checkpoint
 from address_align.training.exporting import export
 
+pytestmark = pytest.mark.slow
+
 A, B = "杭州市文三路9号", "杭州市文三路9号翠柏花园"
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *dict.fromkeys(B + "区栋室成都上海0123456789")]
 LABELS = ["not_match", "exact_match", "partial_match"]

@@ -10,6 +10,8 @@ from address_align.matching.model import BUNDLED
 from address_align.settings import Settings
 from address_align.training.fine_tuning import Training, train
 
+pytestmark = pytest.mark.slow
+
 CHARACTERS = "翠柏云溪锦澜瑞枫星河望月清泉嘉禾远帆晴川松涛兰亭景泰荣华康乐"
 
 

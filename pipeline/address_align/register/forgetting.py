@@ -89,7 +89,9 @@ def _same_addresses(register: Register, queries: pa.Table) -> pa.Table:
     members = with_columns(
         with_spread(members, register.levels[0].widespread), place_hash=members["text_hash"], is_stored=False
     )
-    edges = with_columns(same, place_a=same["text_hash_a"], place_b=same["text_hash_b"], addresses_fit=False)
+    edges = with_columns(
+        same, place_a=same["text_hash_a"], place_b=same["text_hash_b"], addresses_fit=False, is_learnt=False
+    )
     edges = kept_apart(edges, "place_a", "place_b")
     members = conformed(kept_apart(members, "place_hash"), MEMBERS)
     linked, _ = cluster(

@@ -19,7 +19,9 @@ from address_align.stages.stage import HASH, extended, stage
 from address_align.stages.terms import WIDESPREAD_TERMS, with_spread
 
 # `addresses_fit` if the model alone did not call them different.
-SCORED_EDGES = pa.schema({"place_a": HASH, "place_b": HASH, "score": pa.float64(), "addresses_fit": pa.bool_()})
+SCORED_EDGES = pa.schema(
+    {"place_a": HASH, "place_b": HASH, "score": pa.float64(), "addresses_fit": pa.bool_(), "is_learnt": pa.bool_()}
+)
 MEMBERS = extended(COMPARABLE, place_hash=HASH, is_stored=pa.bool_())
 REFUSED = pa.schema({"place_a": HASH, "place_b": HASH, "outcome": pa.uint8()})  # each pair in both orders
 _HELD_PLACES = pa.schema({"place_hash": HASH, "current_id": HASH})
@@ -44,6 +46,7 @@ def edges_in_components(scored: pa.Table, components: pa.Table) -> pa.Table:
     pairs = _open_pairs(scored)
     by_model = pairs["rule"].to_numpy() == Rule.MODEL
     pairs = with_columns(pairs, addresses_fit=by_model & (pairs["relation"].to_numpy() != DIFFERENT))
+    pairs = with_columns(pairs, is_learnt=pairs["rule"].to_numpy() == Rule.LEARNT)
     return pairs.filter(component_of(pairs["place_a"], components) == component_of(pairs["place_b"], components))
 
 

@@ -30,6 +30,7 @@ class Graph:
         a = np.concatenate([find(hashes, scored["place_a"].to_numpy()), kept_a, ruled_a])
         b = np.concatenate([find(hashes, scored["place_b"].to_numpy()), kept_b, ruled_b])
         score = np.append(scored["score"].to_numpy(), np.full(len(kept_a) + len(ruled_a), threshold))
+        learnt = pair_codes(a, b)[np.flatnonzero(scored["is_learnt"])]
         score[_in_one_group(group, a, b)] = 1
 
         # A pair below the threshold can only speak against a merge, so it matters only inside a component.
@@ -42,7 +43,8 @@ class Graph:
         stored_entity = components(len(places), kept_a, kept_b)
         is_stored = places["is_stored"].to_numpy()
         is_kept = stored_entity[a] == stored_entity[b]
-        edges = Edges(a, b, score, _in_one_group(group, a, b), is_kept, is_stored[a] & is_stored[b])
+        is_between_stored = is_stored[a] & is_stored[b] & ~np.isin(pair_codes(a, b), learnt)
+        edges = Edges(a, b, score, _in_one_group(group, a, b), is_kept, is_between_stored)
         apart = np.unique(pair_codes(overrides.apart["group_a"].to_numpy(), overrides.apart["group_b"].to_numpy()))
         return cls(group, apart, edges)
 

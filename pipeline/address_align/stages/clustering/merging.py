@@ -174,7 +174,7 @@ class Edges(NamedTuple):
     score: np.ndarray
     is_ruled: np.ndarray  # A person ruled them the same.
     is_kept: np.ndarray  # They are in one entity of an append's register.
-    is_between_stored: np.ndarray  # In an append, only a new place can join two stored entities.
+    is_between_stored: np.ndarray  # In an append, only a new place or a lesson joins two stored entities.
 
 
 def follow_edges(nodes: Nodes, edges: Edges, threshold: float) -> np.ndarray:
