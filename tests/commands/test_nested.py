@@ -188,6 +188,12 @@ def test_an_odd_member_neither_names_a_site_nor_moves_it():
     assert site.canonical_address == site.standard_address == f"浙江省{ESTATE}"
 
 
+def test_a_large_site_takes_no_part_from_a_single_row():
+    rooms = [f"{ESTATE}3栋{room}室" for room in range(101, 121)]
+    result = dedupe([*rooms, ESTATE.replace("文三路", "古荡村文三路")], level="site")
+    assert result.entities.standard_address.tolist() == [f"浙江省{ESTATE}"]
+
+
 def test_it_starts_at_the_door_and_needs_its_columns_free():
     with pytest.raises(InputError, match="Leave out --level building"):
         dedupe(pd.DataFrame({"address": [HOME]}), nested=True, level="building")

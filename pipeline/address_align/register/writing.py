@@ -127,9 +127,8 @@ def first_steps(
             view(partial(golden.one_row_of_each_text, of_several=of_several), rows[number]).by("text_hash")
             for of_several in (False, True)
         )
-        steps[name] = Step(
-            partial(golden.records_of_one_text, id_column=id_column), [lone, *known], output.saved_as(name)
-        )
+        as_records = partial(golden.records_of_one_text, id_column=id_column, level=job.settings.levels[number])
+        steps[name] = Step(as_records, [lone, *known], output.saved_as(name))
         steps[f"members of {name}"] = Step(golden.members, [several, *known])
         save = output.saved_as("changes", "aliases", first=number * job.partitions)
         changes = partial(write.changes_and_aliases, id_column=id_column)
@@ -141,11 +140,10 @@ def last_steps(job: Job, done: Mapping[str, Any], output: Output) -> dict[str, S
     """`done` is what the `first_steps` gave."""
     half_done, place_ids = done["first_sides"]
     steps = {"pairs": Step(second_sides, [half_done.by("place_b"), place_ids], output.saved_as("pairs"))}
-    for name, id_column in zip(ENTITY_TABLES, golden.ID_COLUMNS, strict=True):
-        if name in done:
-            merge = partial(golden.golden_records, id_column=id_column)
-            save = output.saved_as(name, first=job.partitions)
-            steps[f"merged {name}"] = Step(merge, [done[f"members of {name}"].by("id")], save)
+    for level, name, id_column in zip(job.settings.levels, ENTITY_TABLES, golden.ID_COLUMNS, strict=False):
+        merge = partial(golden.golden_records, id_column=id_column, level=level)
+        save = output.saved_as(name, first=job.partitions)
+        steps[f"merged {name}"] = Step(merge, [done[f"members of {name}"].by("id")], save)
     return steps
 
 

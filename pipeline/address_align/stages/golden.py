@@ -14,7 +14,7 @@ from address_align.stages.parse import TEXTS
 from address_align.stages.relational import Groups, best_of_each, join, look_up, with_columns
 from address_align.stages.stage import HASH, conformed, extended, part_of, stage
 from address_align.stages.write import ENTITY_ROWS, entity_ids, or_null, shown_address
-from address_align.strings import flags, is_given, only_where, spaced, whole
+from address_align.strings import flags, is_given, only_where, short_hashes, spaced, whole
 
 ID_COLUMNS = ("id", "building_id", "site_id")  # of a door's rows, for each of LEVELS
 _OF_ROW = part_of(
@@ -39,6 +39,8 @@ _TOGETHER = (
 )
 _CODES = ("number", "phase", "building", "unit", "floor", "room")
 _BELOW_TOWNSHIP = PARTS[PARTS.index("area") : PARTS.index("division_code")]
+_INSIDE_A_SITE = ("phase", "building", "unit", "floor", "room", "tenant")
+_SHARE_FOR_A_SITES_PART = 0.1  # of its rows
 _TOKENS = re.compile(r"[^- ]+")
 
 
@@ -112,6 +114,18 @@ def _is_said_already(values: pa.ChunkedArray, entities: pa.Table, rows: np.ndarr
     return said
 
 
+def _without_oddities(members: pa.Table) -> pa.Table:
+    """For sites. Among hundreds of rows, some are misread or wrongly merged, and would each add a part."""
+    is_canonical = members["is_canonical"].to_numpy()
+    least_rows = _SHARE_FOR_A_SITES_PART * members["entity_size"].to_numpy()
+    kept = {}
+    for name in ("township", *_BELOW_TOWNSHIP):
+        alike = Groups(with_columns(members, value=short_hashes(members[name])), "id", "value")
+        is_usual = (alike.sum(members["rows"]) >= least_rows) & (name not in _INSIDE_A_SITE)
+        kept[name] = only_where(is_canonical | is_usual, members[name])
+    return with_columns(members, **kept)
+
+
 def _merged(members: pa.Table, canonical: pa.Table) -> pa.Table:
     """A member in another county than the canonical one gives nothing: its township would lie there too."""
     county = look_up(members["id"], canonical, "id", "county")
@@ -173,10 +187,13 @@ def _standard_addresses(entities: pa.Table, canonical: pa.Table) -> pa.Array:
 
 
 @stage(reads=[MEMBERS], writes=[ENTITY_ROWS])
-def golden_records(members: pa.Table, *, id_column: str) -> pa.Table:
+def golden_records(members: pa.Table, *, id_column: str, level: str) -> pa.Table:
     """By id. `id_column` says which of a nested run's levels these entities are."""
     canonical = members.filter(members["is_canonical"]).sort_by("id")
-    entities = _filled(_merged(members, canonical) if len(canonical) < len(members) else canonical)
+    entities = canonical
+    if len(canonical) < len(members):
+        entities = _merged(_without_oddities(members) if level == "site" else members, canonical)
+    entities = _filled(entities)
     given = np.array([*(is_given(entities[name]) for name in FINEST_FIRST), np.ones(len(entities), bool)])
     ids = with_columns(entities, **{id_column: entities["id"]})
     return with_columns(
@@ -195,6 +212,6 @@ def golden_records(members: pa.Table, *, id_column: str) -> pa.Table:
 
 
 @stage(reads=[_OF_ROW, _OF_TEXT, LESSONS, POINTS], writes=[ENTITY_ROWS])
-def records_of_one_text(*tables: pa.Table, id_column: str) -> pa.Table:
+def records_of_one_text(*tables: pa.Table, id_column: str, level: str) -> pa.Table:
     """By text."""
-    return golden_records(conformed(members(*tables), MEMBERS), id_column=id_column)
+    return golden_records(conformed(members(*tables), MEMBERS), id_column=id_column, level=level)
