@@ -10,6 +10,7 @@ from address_align.arrays import digests
 from address_align.matching.codes import code_keys
 from address_align.matching.keys import name_keys, region_keys, street_keys
 from address_align.matching.model_texts import texts_down_to_building, whole_texts
+from address_align.parsing.issues import Issue
 from address_align.parsing.kinds import DOORS, SITES, Kind
 from address_align.parsing.numbers import NUMERALS, counted_in_digits
 from address_align.parsing.parser import Parsed, Parser
@@ -61,7 +62,8 @@ def _detail(columns: dict[str, pa.Array], level: MatchLevel) -> np.ndarray:
     detail = np.stack([is_given(columns[name]) for name in PARTS]).sum(0).astype(np.int8)
     if level == "building":
         detail[columns["has_door"]] -= _DOOR_PENALTY
-    return detail
+    # Two addresses in one cell have many parts, and stand well for neither place.
+    return np.where(columns["issues"].to_numpy() & Issue.SEVERAL_ADDRESSES.value, detail // 2, detail)
 
 
 def parse_places(texts: Iterable[str | None], parser: Parser, level: MatchLevel) -> pa.Table:
