@@ -220,6 +220,6 @@ def test_s3_resumes_after_a_kill_carries_ids_and_keeps_results(align, align_comm
     run.send_signal(signal.SIGKILL)
     assert not (bucket / "tuesday/run.json").exists()
     done = align(*flags)
-    assert done.stderr.count("resumed") == 4 and "0 pairs by model" in done.stderr
+    assert done.stderr.count("resumed") == 5 and "0 pairs by model" in done.stderr
     records = pd.read_parquet((bucket / "tuesday/records").path, filesystem=bucket.filesystem)
     assert records.entity_id.tolist() == usual.records.entity_id.tolist()

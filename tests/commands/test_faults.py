@@ -89,7 +89,7 @@ def test_every_stop_keeps_the_earlier_result_and_the_same_command_resumes(
     run.send_signal(signal.SIGSTOP)
     second = subprocess.run(command, capture_output=True, text=True, timeout=60)
     run.send_signal(signal.SIGCONT)
-    assert (run.stderr.read().count("resumed"), run.wait()) == (7, 0)  # from parse to ids
+    assert (run.stderr.read().count("resumed"), run.wait()) == (8, 0)  # from parse to ids
     assert second.returncode == 1 and "Another run is writing" in second.stderr
     assert_usual(tmp_path / "out")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["c.toml", "out"]

@@ -62,7 +62,7 @@ class _Run:
                 "column_prefix": _PREFIX,
             }
             mine |= {"id_column": None, "previous": None, "overrides": None, "output_format": None}
-            mine |= {"upsert": False, "deleted_column": None, "nested": False}
+            mine |= {"upsert": False, "deleted_column": None, "nested": False, "source_column": None}
             result = dedupe(table, **settings.model_dump(include=READ_BY["run"]) | mine)
             self.entity = result.records[_PREFIX + "entity_id"].to_numpy()
             self.pairs = result.pairs

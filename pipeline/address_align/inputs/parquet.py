@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from address_align.errors import InputError
 from address_align.inputs.columns import plain_type, shared_spellings
@@ -17,8 +17,9 @@ from address_align.location import Location
 from address_align.s3 import refuse_s3_error
 
 # Spark writes times as INT96. As nanoseconds, which is Arrow's default, 9999-12-31 would overflow to 1816.
-READ_OPTIONS = ds.ParquetReadOptions(coerce_int96_timestamp_unit="us")
-_STREAMED: dict[str, Any] = {"batch_size": BATCH_ROWS, "batch_readahead": 1}
+_TIME_UNIT = "us"
+READ_OPTIONS = ds.ParquetReadOptions(coerce_int96_timestamp_unit=_TIME_UNIT)
+_BYTES_AT_ONCE = 8 << 20
 _MOST_ROWS_A_PIECE = 250_000
 _MOST_CUTS = 40
 
@@ -41,25 +42,38 @@ class ParquetPiece:
     """Some row groups of one file, or some rows of a huge one."""
 
     fragment: ds.ParquetFileFragment
+    groups: list[int]
     schema: pa.Schema
     rows: int
     own_names: dict[str, str]  # for the columns that this file spells in another way
     skipped: int = 0  # rows of those groups that come before this piece
 
-    def read(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        names = columns or self.schema.names
-        fields = [field.with_name(self.own_names.get(field.name, field.name)) for field in self.schema]
-        own_schema = pa.schema(fields, self.schema.metadata)
+    def _column(self, batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
+        """One that the file does not store comes from its folder's name, or is null."""
+        name = self.own_names.get(field.name, field.name)
+        if name in batch.schema.names:
+            return batch[name].cast(field.type)
+        value = ds.get_partition_keys(self.fragment.partition_expression).get(name)
+        return pa.repeat(pa.scalar(value, field.type), len(batch))
+
+    def _batches(self, names: list[str]) -> Iterator[pa.RecordBatch]:
+        """Not by the fragment's own scanner, which decodes a whole row group at once."""
         wanted = [self.own_names.get(name, name) for name in names]
+        with self.fragment.open() as content:
+            file = pq.ParquetFile(content, coerce_int96_timestamp_unit=_TIME_UNIT, buffer_size=_BYTES_AT_ONCE)
+            stored = [name for name in wanted if name in file.schema_arrow.names]
+            yield from file.iter_batches(BATCH_ROWS, self.groups, stored)
+
+    def read(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        schema = pa.schema(map(self.schema.field, columns or self.schema.names), self.schema.metadata)
         start = -self.skipped  # of the next batch, within this piece
         with reading(self.fragment.path):
-            for batch in self.fragment.to_batches(own_schema, wanted, **_STREAMED):
+            for batch in self._batches(schema.names):
                 own = batch[max(-start, 0) : max(self.rows - start, 0)]
                 start += len(batch)
                 if len(own):
                     own.validate(full=True)
-                    table = pa.Table.from_batches([own])
-                    yield table.rename_columns(names) if self.own_names else table
+                    yield pa.table([self._column(own, field) for field in schema], schema=schema)
                 if start >= self.rows:
                     return
 
@@ -80,11 +94,11 @@ def pieces_of(
         groups.append(group.id)
         rows += group.num_rows
         if rows >= BATCH_ROWS:
-            yield from _cut(ParquetPiece(fragment.subset(row_group_ids=groups), schema, rows, own_names or {}))
+            yield from _cut(ParquetPiece(fragment, groups, schema, rows, own_names or {}))
             groups = []
             rows = 0
     if rows:
-        yield ParquetPiece(fragment.subset(row_group_ids=groups), schema, rows, own_names or {})
+        yield ParquetPiece(fragment, groups, schema, rows, own_names or {})
 
 
 def unified(fields: list[pa.Field]) -> pa.Field:

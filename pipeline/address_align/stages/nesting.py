@@ -13,6 +13,8 @@ from address_align.stages.read import EARLIER
 from address_align.stages.relational import Groups, best_of_each, look_up, with_columns
 from address_align.stages.stage import stage
 
+_USUAL = 0.2  # of the rows of the commonest address. The fullest of a hundred is often an oddity.
+
 
 @stage(reads=[ROW_IDS], writes=[MATCHED_ROWS])
 def rows_above(rows: pa.Table, *, is_append: bool) -> pa.Table:
@@ -24,7 +26,9 @@ def rows_above(rows: pa.Table, *, is_append: bool) -> pa.Table:
     is_stored = (naming["chunk"].to_numpy() == EARLIER) & is_append
     naming = with_columns(naming, is_stored=is_stored.astype(np.int8))
     naming = with_columns(naming, votes=Groups(naming, "id", "is_stored", "key_above").sum(naming["rows"]))
-    chosen = best_of_each(naming, ["id"], ["-is_stored", "-detail", "-votes", "key_above"])
+    most_votes = Groups(naming, "id", "is_stored").max(naming["votes"])
+    naming = with_columns(naming, is_usual=naming["votes"].to_numpy() >= _USUAL * most_votes)
+    chosen = best_of_each(naming, ["id"], ["-is_stored", "-is_usual", "-detail", "-votes", "key_above"])
     places = look_up(rows["id"], chosen, "id", "key_above")
     rows = with_columns(rows, given_place=places, former_mark=rows["changed_mark"], is_latest=False)
     return rows.filter(places.is_valid())
