@@ -17,7 +17,9 @@ SPACE = pa.scalar(" ")
 DASH = pa.scalar("-")
 NEWLINE = pa.scalar("\n")
 _INT32 = pa.int32()
+_STRING = pa.string()
 _WORTH_RE2 = 200  # texts. RE2 is far quicker than Python, but Arrow compiles the pattern anew in each call.
+_WORTH_ENCODING = 100  # texts. Among fewer, looking for the repeats costs more than it saves.
 
 
 def whole(column: Column) -> pa.Array:
@@ -61,11 +63,13 @@ def spaced(*columns: Column) -> Column:
     return pc.ascii_trim_whitespace(joined(*columns, separator=SPACE))
 
 
-def map_distinct(function: Callable[[str], Any], column: Column, kind: pa.DataType | None = None) -> pa.Array:
-    """Apply `function` once to each distinct text. Its results are text, unless `kind` says otherwise."""
+def map_distinct(function: Callable[[str], Any], column: Column, kind: pa.DataType = _STRING) -> pa.Array:
+    """`function` of each text. Its results are text, unless `kind` says otherwise. It sees few texts twice."""
+    if len(column) < _WORTH_ENCODING:
+        return pa.array(list(map(function, column.to_pylist())), kind)
     encoded = whole(column).dictionary_encode()
     results = list(map(function, encoded.dictionary.to_numpy(zero_copy_only=False)))
-    return pa.array(results, kind or pa.string()).take(encoded.indices)
+    return pa.array(results, kind).take(encoded.indices)
 
 
 @cache
@@ -83,10 +87,7 @@ def map_to_columns(
 
 
 def holds_for(test: Callable[[str], object], column: Column) -> np.ndarray:
-    """Where `test` is true. It is asked once for each distinct text."""
-    encoded = whole(column).dictionary_encode()
-    results = [bool(test(text)) for text in encoded.dictionary.to_numpy(zero_copy_only=False)]
-    return np.array(results, bool)[encoded.indices.to_numpy()]
+    return flags(map_distinct(lambda text: bool(test(text)), column, pa.bool_()))
 
 
 def join_by_row(values: pa.Array, rows: np.ndarray, count: int, separator: pa.Scalar = SPACE) -> pa.Array:

@@ -200,13 +200,14 @@ class LargeJob(Job):
     def share(self, table: pa.Table) -> Shared:
         return Shared.of(StoredPart.write(self.work.new_folder("shared") / "table.arrow", table))
 
-    def parser(self, parser: Parser, for_few_texts: bool = False) -> Tool:
-        """A warm worker opens a session sooner than an actor starts. So a little work needs no actors."""
+    def parser(self, parser: Parser) -> Tool:
+        """It needs no actors, since each process keeps the tagger's session and the parser's caches anyway."""
         start = partial(start_tagger, parser.tagger, runtime_on(self.devices.scoring, self.settings, self.model))
         make = partial(Parser, parser.tagger, parser.boilerplate, parser.synonyms)
-        return Tool("parser", make, in_actors=not for_few_texts, on_gpu=self._on_gpu(self.devices.scoring, start))
+        return Tool("parser", make, in_actors=False, on_gpu=self._on_gpu(self.devices.scoring, start))
 
     def scorer(self, for_few_pairs: bool = False) -> Tool:
+        """A warm worker opens a session sooner than an actor starts. So a little work needs no actors."""
         runtime = runtime_on(self.devices.scoring, self.settings, self.model)
         make = partial(Scorer, self.model, self.settings.level, self.settings.threshold, runtime)
         on_gpu = self._on_gpu(self.devices.scoring, partial(Network, self.model.graph, runtime))

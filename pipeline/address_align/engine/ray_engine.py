@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -90,8 +90,8 @@ def _unpacked(block: pa.Table) -> dict[int, list[Parcel]]:
     return parcels
 
 
-def _send(sender: Sender, number: int, labels: list[int]) -> pa.Table:
-    return _packed(sender.parcels(), labels, number)
+def _send(senders: dict[int, Sender], labels: list[int]) -> pa.Table:
+    return pa.concat_tables(_packed(sender.parcels(), labels, number) for number, sender in senders.items())
 
 
 def _send_in_place(part: Part, columns: list[str], task: int) -> pa.Table:
@@ -138,7 +138,10 @@ def _shuffled(plan: Plan) -> ray.data.Dataset:
     """Each block holds all the parcels of its tasks."""
     labels = _labels(plan)
     readers: list[Callable[[], pa.Table]] = [partial(_send_nothing, labels)]
-    readers += [partial(_send, sender, number, labels) for number, sender in enumerate(plan.senders)]
+    # Each of Ray's tasks has a cost of its own. So the senders of several tables share one.
+    count = min(len(set(labels)), len(plan.senders))
+    senders = list(enumerate(plan.senders))
+    readers += [partial(_send, dict(senders[first::count]), labels) for first in range(count)]
     # Reads that ran far ahead of the shuffle would fill the memory.
     return _read(readers, _READS_A_CORE * _cores()).repartition(len(set(labels)), keys=["label"])
 
@@ -153,12 +156,6 @@ def _in_place(plan: Plan) -> tuple[ray.data.Dataset, Plan]:
         readers.append(partial(_send_in_place, first, declaration_of(task.stage).reads[0], number))
         tasks.append(replace(task, inputs=[None, *others]))
     return _read(readers), plan._replace(tasks=tasks)
-
-
-@cache
-def _stop_collecting_modules() -> None:
-    """Once in each worker. Python's collector would walk all that was imported, again and again."""
-    gc.freeze()
 
 
 class _Runner:
@@ -186,8 +183,8 @@ class _Runner:
             yield number, self._task(number).run(parcels, tools)
 
     def map(self, block: pa.Table, tools: dict[str, Any] | None = None) -> pa.Table:
-        _stop_collecting_modules()
-        receipts = self.receipts(block, tools_of(self.tool) if tools is None else tools)
+        receipts = list(self.receipts(block, tools_of(self.tool) if tools is None else tools))
+        gc.freeze()  # Python's collector would walk the modules, the gazetteer and the caches again and again.
         return pa.table({"receipt": pa.array(map(pickle.dumps, receipts), pa.binary())})
 
 
@@ -201,9 +198,7 @@ class _Actor:
     def __call__(self, block: pa.Table) -> pa.Table:
         if self.tools is None:  # Not in __init__, where Ray would hide the error behind a dead actor.
             self.tools = tools_of(self.runner.tool)
-        receipts = self.runner.map(block, self.tools)
-        gc.freeze()  # Python's collector would walk the gazetteer and the caches again and again.
-        return receipts
+        return self.runner.map(block, self.tools)
 
 
 class _Sink(ray.data.Datasink[list[tuple[int, Receipt]]]):

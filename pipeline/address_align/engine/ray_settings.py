@@ -42,6 +42,7 @@ def data_context(workers: int | None) -> Iterator[None]:
     context.print_on_execution_start = False
     context.raise_original_map_exception = True
     context.max_errored_blocks = 0
+    context.memory_usage_poll_interval_s = None  # It would start a thread in each task.
     context.shuffle_strategy = ShuffleStrategy.SHUFFLE_V2  # The sorting ones cannot repartition by key.
     context.target_max_block_size = None  # A block that was split would no longer hold whole partitions.
     context.shuffle_input_batch_bytes = _SHUFFLED_AT_ONCE

@@ -39,6 +39,11 @@ _SYSTEM_CONFIG = {
     "enable_worker_prestart": False,  # Those workers would lack the runtime environment, and never get a task.
     "prestart_worker_first_driver": False,
     "task_oom_retries": RETRIES,  # for Ray Data's tasks
+    # Without a dashboard, nobody reads these.
+    "enable_metrics_collection": False,
+    "enable_timeline": False,
+    "event_stats": False,
+    "task_events_report_interval_ms": 0,
 }
 _started: dict[str, str] = {}
 _LONGEST_TEMP_PATH = 18  # Ray's sockets lie below it, and a socket's path has at most 107 bytes.

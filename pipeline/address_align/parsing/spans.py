@@ -75,11 +75,17 @@ class Spans:
         pieces = [piece for found in cuts.values() for piece in found]
         kind = self.kind[source]
         kind[is_new] = [own if new is None else new for own, (new, _) in zip(kind[is_new], pieces, strict=True)]
-        text = pc.replace_with_mask(self.text.take(source), is_new, pa.array([text for _, text in pieces]))
+        old_and_new = pa.concat_arrays([self.text, pa.array([text for _, text in pieces])])
+        text = old_and_new.take(np.where(is_new, len(self.text) + is_new.cumsum() - 1, source))
         return Spans(self.row[source], kind, text, self.start[source], self.count)
 
     def are(self, *kinds: int) -> np.ndarray:
-        return among(self.kind, *kinds)
+        return among(self._wide_kind, *kinds)
+
+    @cached_property
+    def _wide_kind(self) -> np.ndarray:
+        """As an index, which NumPy would otherwise widen for each use."""
+        return self.kind.astype(np.intp)
 
     @cached_property
     def is_first(self) -> np.ndarray:
@@ -94,14 +100,14 @@ class Spans:
 
     @cached_property
     def _previous_kind(self) -> np.ndarray:
-        kinds = np.empty_like(self.kind)
+        kinds = np.empty_like(self._wide_kind)
         kinds[1:] = self.kind[:-1]
         kinds[self.is_first] = NO_KIND
         return kinds
 
     @cached_property
     def _next_kind(self) -> np.ndarray:
-        kinds = np.empty_like(self.kind)
+        kinds = np.empty_like(self._wide_kind)
         kinds[:-1] = self.kind[1:]
         kinds[self.is_last] = NO_KIND
         return kinds

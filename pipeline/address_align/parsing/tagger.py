@@ -4,6 +4,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from address_align.arrays import starts_of_runs
 from address_align.onnx_runtime import RunBatches, onnxruntime
@@ -14,7 +15,7 @@ from address_align.parsing.kinds import Kind
 BIGRAMS = 32_749
 DILATIONS = (1, 2, 4, 8)
 PADDING = 0  # the row of features that stands for what lies outside an address
-_CHARACTERS_A_CALL = 2_048  # so that the network's tensors stay in the cache
+_CHARACTERS_A_CALL = 4_096  # so that the network's tensors stay in the cache
 _CHARACTERS_A_GPU_CALL = 65_536
 
 
@@ -61,6 +62,14 @@ def _calls(characters: Characters, size: int) -> list[slice]:
     return list(map(slice, bounds, bounds[1:]))
 
 
+def _votes(scores: np.ndarray, is_start: np.ndarray) -> np.ndarray:
+    """For each span, the label whose scores have the highest sum. A sparse product sums much faster than reduceat."""
+    count = len(scores)
+    bounds = np.append(np.flatnonzero(is_start), count)
+    members = csr_array((np.ones(count, scores.dtype), np.arange(count), bounds), (len(bounds) - 1, count))
+    return (members @ scores).argmax(1)
+
+
 def tag(graph: bytes, characters: Characters, on_gpu: RunBatches | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Where each span starts, and its kind."""
     session, kinds = _open(graph)
@@ -75,6 +84,5 @@ def tag(graph: bytes, characters: Characters, on_gpu: RunBatches | None = None) 
     labels = [np.zeros(0, np.int64)]
     for own, (start_scores, kind_scores) in zip(calls, run_batches(feeds), strict=True):
         is_start[own] |= (start_scores > 0) & may_start[own]
-        # The characters of a span vote on its kind.
-        labels.append(np.add.reduceat(kind_scores, np.flatnonzero(is_start[own])).argmax(1))
+        labels.append(_votes(kind_scores, is_start[own]))
     return np.flatnonzero(is_start), kinds[np.concatenate(labels)]

@@ -133,7 +133,7 @@ def _parse(
             ledgers[0].addresses,
             *earlier,
             *[Shared.empty(TEXTS)] * (len(LEVELS) - len(jobs)),
-            tool=job.parser(parser, for_few_texts=isinstance(earlier[0], Table)),
+            tool=job.parser(parser),
         )
         counts["texts_parsed"] = totals["texts_parsed"]
     register.add("addresses", texts[0], is_by="text_hash")

@@ -62,7 +62,7 @@ _ROUTED_KEYS = [
     "can_match",
     *ALL_COMPARED,
 ]
-_FILTER_BYTES_A_SHARD = 2
+_FILTER_BYTES_A_SHARD = 16
 _MOST_FILTER_BYTES = 64 << 20  # A fuller filter only sends more copies in vain.
 
 

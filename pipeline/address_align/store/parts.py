@@ -42,7 +42,7 @@ class StoredPart:
     @classmethod
     def write(cls, file: Location, table: pa.Table) -> "StoredPart":
         buffer = pa.BufferOutputStream()
-        options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
         with pa.ipc.new_file(buffer, table.schema, options=options) as writer:
             writer.write_table(table.combine_chunks())
         content = buffer.getvalue()

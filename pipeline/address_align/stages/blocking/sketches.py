@@ -16,7 +16,7 @@ from address_align.matching.pairs import Traits
 from address_align.parsing.sounds import sound_table
 from address_align.strings import short_hashes
 
-DIMENSIONS = 256
+DIMENSIONS = 128  # Twice as many find 0.3% more of the merges, and take a quarter longer.
 _HOUSE_WEIGHT = 1.25
 _TEXT_WEIGHT = 0.4
 _PHASE_WEIGHT = 0.4
