@@ -15,6 +15,7 @@ $(FOR_USERS): pyproject.toml constraints.txt
 
 $(FOR_DEVELOPERS): $(FOR_USERS)
 	$(INSTALL) '.[delta,dev,serve,train]'
+	$(BIN)/python -m compileall -q pipeline
 	touch $@
 
 demo: $(FOR_USERS)

@@ -1,8 +1,9 @@
 """Speed and memory, each beside a peer in the same run. Time nothing else on the machine meanwhile.
 
     python jobs/benchmark.py                                  every section, on generated rows
-    python jobs/benchmark.py stages --input orders.parquet --peer 'other-tool {input} {output}'
+    python jobs/benchmark.py headline serve --input orders.parquet --commit 35f1e10
 
+headline  a whole run beside Splink, as splink_peer.py sets it up
 small     2,000 rows with default settings, beside the same on Ray
 stages    seconds and memory of each stage of `align run`, and of the next night with 1% more rows
 register  an append and an upsert of 1% beside a full run, and lookups beside /similarity; needs the serve extra
@@ -23,9 +24,9 @@ from functools import cache, partial
 from pathlib import Path
 
 import pyarrow as pa
-from benchmarks import blockers, extras, feeding, parsing, sizes, stages
+from benchmarks import blockers, extras, feeding, headline, parsing, sizes, stages
 from benchmarks.runs import two_runs
-from earlier_code import FIRST_RELEASE, package_at
+from earlier_code import FIRST_RELEASE, package_at, packages_to_time
 from make_sample import sample
 
 from address_align import AlignError
@@ -34,6 +35,7 @@ from address_align.inputs.files import from_path
 from address_align.settings import Settings, load_settings
 
 SECTIONS = (
+    "headline",
     "small",
     "stages",
     "register",
@@ -73,8 +75,8 @@ def main() -> None:
     parser.add_argument("--rows", type=int, help="default: all of --input, or 100,000 generated")
     parser.add_argument("--level", choices=["door", "building", "site"], default="door")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--peer", help="another command to time, with {input} and {output}")
-    parser.add_argument("--commit", help="an earlier commit to time; needs a git clone")
+    parser.add_argument("--commit", help="for headline and serve, an earlier commit to time too; needs a git clone")
+    parser.add_argument("--rounds", type=int, default=3, help="for headline and serve, which give the median")
     parser.add_argument("--seconds", type=float, default=10, help="for each step of the ladder and each load test")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
@@ -85,10 +87,13 @@ def main() -> None:
     judged = cache(lambda: blockers.judge_widely(addresses(), settings))
     with tempfile.TemporaryDirectory() as scratch:
         runs = cache(lambda: two_runs(addresses(), settings, Path(scratch)))
+        if "headline" in sections:
+            with packages_to_time(options.commit) as packages:
+                headline.measure(addresses(), settings, packages, options.rounds, Path(scratch))
         if "small" in sections:
             sizes.measure_small(addresses(), settings, Path(scratch))
         if "stages" in sections:
-            stages.measure(runs(), settings, options.peer, options.commit, Path(scratch))
+            stages.measure(runs(), settings, Path(scratch))
         if "register" in sections:
             from benchmarks import register
 
@@ -114,7 +119,8 @@ def main() -> None:
         from benchmarks import load
 
         pairs = _pairs(options.pairs, settings) if options.pairs else judged().hard_pairs.select(_SIDES)
-        load.measure(pairs, settings, options.seconds)
+        with packages_to_time(options.commit) as packages:
+            load.measure(pairs, settings, packages, options.rounds, options.seconds)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,10 @@ import argparse
 import sys
 from contextlib import ExitStack
 
+from rehearsal import loopback_cluster
+
 from address_align import AlignError, cli
-from address_align.engine.runtime import cluster_address, ensure_ray, loopback_cluster
+from address_align.engine.runtime import cluster_address, ensure_ray
 from address_align.fingerprints import code_fingerprint
 from address_align.location import Location, glob_base
 

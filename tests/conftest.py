@@ -1,14 +1,16 @@
 import os
+import signal
 import subprocess
 import sys
 import uuid
+from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from hypothesis import settings
 
-from address_align import dedupe
+from address_align import cli, dedupe
 from address_align.engine.runtime import is_running
 from address_align.location import Location
 from address_align.matching.model import Model
@@ -71,12 +73,20 @@ def align_command():
 
 
 @pytest.fixture
-def align(tmp_path, align_command):
-    """Runs the installed command in a scratch folder."""
+def align(tmp_path, capfd):
+    """Runs the command line in this process, in a scratch folder."""
 
     def run(*arguments):
-        command = [align_command, *map(str, arguments)]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+        arguments = list(map(str, arguments))
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        capfd.readouterr()
+        try:
+            with chdir(tmp_path), pytest.raises(SystemExit) as end:
+                cli.main(arguments)
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+        return subprocess.CompletedProcess(arguments, end.value.code, *capfd.readouterr())
 
     return run
 

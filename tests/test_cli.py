@@ -72,7 +72,6 @@ def test_compare_shows_both_parses_and_the_reason(align):
         ("run --input pairs.parquet --address-column a --output c.toml", "not an earlier result"),
         ("run --input pairs.parquet --address-column a --output c.toml/x", "Cannot write"),
         ("run --input pairs.parquet --address-column a --ray-address 127.0.0.1:1", "Cannot join Ray"),
-        ("run --input pairs.parquet --address-column a --device cuda", "Ray sees no GPU"),
         ("parse --input taken.parquet", "No output"),
         ("parse --input taken.parquet --output parts.txt", ".parquet, .csv or .xlsx"),
         ("parse --input taken.parquet --output taken.parquet", "is the input"),
@@ -80,8 +79,7 @@ def test_compare_shows_both_parses_and_the_reason(align):
         ("score --input taken.parquet --output out.parquet", "--a-column"),
     ],
 )
-def test_bad_input_gets_one_line_and_leaves_nothing(align, tmp_path, monkeypatch, arguments, message):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+def test_bad_input_gets_one_line_and_leaves_nothing(align, tmp_path, arguments, message):
     pd.DataFrame({"a": ["文三路9号"], "b": ["文三路9号"], "n": [1.5]}).to_parquet(tmp_path / "pairs.parquet")
     pd.DataFrame({"address": ["文三路9号"], "entity_id": [1]}).to_parquet(tmp_path / "taken.parquet")
     (tmp_path / "c.toml").write_text('levle = "door"')

@@ -9,14 +9,25 @@ pytestmark = pytest.mark.slow
 
 def test_the_benchmark(job, monkeypatch):
     monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")  # Compiling takes minutes.
-    sections = ("stages", "register", "nested", "extras", "parsing", "blockers", "feeding", "ladder", "serve")
-    said = job("benchmark", *sections, "--rows", 1000, "--seconds", 0.2, "--peer", "cp {input} {output}")
+    sections = (
+        "headline",
+        "stages",
+        "register",
+        "nested",
+        "extras",
+        "parsing",
+        "blockers",
+        "feeding",
+        "ladder",
+        "serve",
+    )
+    said = job("benchmark", *sections, "--rows", 1000, "--seconds", 0.2, "--rounds", 1)
     assert "100.000% of rows are in a full run's entities, and 100.000% of untouched" in said
     assert all(
         re.search(rf"^ *{row}\b.*\d", said, re.MULTILINE)
         for row in (
             "parse",
-            "The peer",
+            "Splink",
             "--append",
             "--upsert",
             "With --nested",

@@ -96,15 +96,6 @@ def test_the_html_summary_is_escaped(usual):
     assert "2,000" in result._repr_html_() and "<img" not in result._repr_html_()
 
 
-@pytest.mark.slow
-def test_calls_share_one_ray_and_leave_it_running(small, frame):
-    import ray
-
-    before = ray.get_runtime_context().get_node_id()
-    dedupe(frame[:1])
-    assert ray.get_runtime_context().get_node_id() == before
-
-
 def test_the_example_notebook_runs(root):
     notebook = nbformat.read(root / "docs/example.ipynb", as_version=4)
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": root / "docs"}}).execute()

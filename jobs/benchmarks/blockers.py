@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from routing import routed_among
 
 from address_align import AlignError
 from address_align.arrays import pair_codes
@@ -17,7 +18,6 @@ from address_align.settings import Settings
 from address_align.stages.blocking.candidates import Candidates, Search, find_candidates
 from address_align.stages.blocking.nearest import start_gpu_search
 from address_align.stages.blocking.pairs import share_evidence
-from address_align.stages.in_memory import routed_among
 
 _MOST_ROWS = 30_000
 

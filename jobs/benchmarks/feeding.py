@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from routing import routed_among
 
 from address_align.engine.devices import runtime_on, start_tagger
 from address_align.matching.decision import MEMORY, Scorer
@@ -17,7 +18,6 @@ from address_align.settings import Settings
 from address_align.stages.block import block
 from address_align.stages.blocking.candidates import Search
 from address_align.stages.blocking.nearest import search_on_cpu
-from address_align.stages.in_memory import routed_among
 from address_align.stages.score import score
 
 _MOST_ROWS = 200_000  # a partition of conf/gpu.toml

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import cycle
 from pathlib import Path
 
@@ -20,9 +20,9 @@ import uvloop
 
 from address_align import AlignError
 from address_align.settings import Settings
-from benchmarks.runs import ALIGN
+from benchmarks.runs import ALIGN, environment_with
 
-_CONNECTIONS = (1, 16, 32, 40, 48, 64)
+_CONNECTIONS = (1, 16, 40, 64)
 _LENGTH = re.compile(rb"content-length: (\d+)")
 _EMPTY_ROUTE = """
 import sys, fastapi, uvicorn
@@ -75,11 +75,14 @@ async def load(port: int, requests: Iterator[bytes], connections: int, seconds: 
 
 
 @contextmanager
-def running_server(command: list[str], request: bytes) -> Iterator[tuple[int, psutil.Process]]:
+def running_server(
+    command: list[str], request: bytes, package: Path | None = None
+) -> Iterator[tuple[int, psutil.Process]]:
     """Its port and its process, once it has answered the request."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    with subprocess.Popen([*command, "--port", str(port)], stderr=subprocess.DEVNULL) as server:
+    command = [*command, "--port", str(port)]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment_with(package)) as server:
         try:
             while server.poll() is None:
                 try:
@@ -100,22 +103,29 @@ def post(route: str, content: dict[str, str]) -> bytes:
     return f"POST {route} HTTP/1.1\r\n{headers}\r\n\r\n".encode() + body
 
 
-def measure(pairs: pa.Table, settings: Settings, seconds: float) -> None:
+def measure(pairs: pa.Table, settings: Settings, packages: dict[str, Path], rounds: int, seconds: float) -> None:
     """`pairs` has two columns. They are sent in a random order, and again if the test outlasts them."""
     shuffled = pairs.take(np.random.default_rng(0).permutation(len(pairs)))
     sides = zip(*(column.fill_null("").to_pylist() for column in shuffled.columns), strict=True)
-    requests = cycle([post("/similarity", {"addr1": a, "addr2": b}) for a, b in sides])
-    first = next(requests)
-    with running_server([sys.executable, "-c", _EMPTY_ROUTE], first) as (port, _):
-        empty, _, _ = uvloop.run(load(port, cycle([first]), 48, seconds))
+    requests = [post("/similarity", {"addr1": a, "addr2": b}) for a, b in sides]
+    with running_server([sys.executable, "-c", _EMPTY_ROUTE], requests[0]) as (port, _):
+        empty, _, _ = uvloop.run(load(port, cycle(requests[:1]), 48, seconds))
     print(f"\nalign serve on {len(pairs):,} pairs, cache off; an empty FastAPI route answers {empty:,.0f} a second")
-    print("connections  requests a second  of the empty route  median ms  P99 ms  CPU stolen")
-    with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "c.toml").write_text(f'cache_pairs = 0\nlevel = "{settings.level}"')
-        with running_server([ALIGN, "serve", "--config", f"{scratch}/c.toml"], first) as (port, _):
-            for connections in _CONNECTIONS:
-                psutil.cpu_times_percent()
-                rate, median, slow = uvloop.run(load(port, requests, connections, seconds))
-                stolen = getattr(psutil.cpu_times_percent(), "steal", 0)  # by a virtual machine's host, meanwhile
-                figures = f"{rate:18,.0f} {rate / empty:19.2f} {median:10.1f} {slow:7.1f} {stolen:10.0f}%"
-                print(f"{connections:11} {figures}", flush=True)
+    print(f"The median of {rounds}:\nconnections               requests a second  median ms  P99 ms")
+
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        config = Path(scratch, "c.toml")
+        config.write_text(f'cache_pairs = 0\nlevel = "{settings.level}"')
+        command = [ALIGN, "serve", "--config", str(config)]
+        ports = {}
+        for name, package in packages.items():
+            ports[name], _ = stack.enter_context(running_server(command, requests[0], package))
+        unsent = {name: cycle(requests) for name in packages}
+        for connections in _CONNECTIONS:
+            # The servers take turns, since a machine's speed drifts. One that waits uses no CPU.
+            turns = [
+                [uvloop.run(load(ports[name], unsent[name], connections, seconds)) for name in packages]
+                for _ in range(rounds)
+            ]
+            for name, (rate, median, slow) in zip(packages, np.median(turns, axis=0), strict=True):
+                print(f"{connections:11}  {name:<12}{rate:18,.0f} {median:10.1f} {slow:7.1f}", flush=True)

@@ -62,11 +62,16 @@ def write_input(addresses: pa.ChunkedArray, file: Path, only: np.ndarray | None 
     return file
 
 
+def environment_with(package: Path | None) -> dict[str, str] | None:
+    """In it, `align` runs the package in that folder."""
+    return os.environ | {"PYTHONPATH": str(package)} if package else None
+
+
 def timed_run(file: Path, output: Path, settings: Settings, *flags: str, package: Path | None = None) -> Timed:
     """`align run`, of this code or of the `package` in that folder."""
     command = [ALIGN, "run", "--input", str(file), "--output", str(output), "--id-column", "id"]
     command += ["--level", settings.level, "--device", settings.device, *flags]
-    return timed(command, os.environ | {"PYTHONPATH": str(package)} if package else None)
+    return timed(command, environment_with(package))
 
 
 class TwoRuns(NamedTuple):

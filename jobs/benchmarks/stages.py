@@ -1,13 +1,11 @@
-"""Each stage of a whole run and of the next night, and the whole run beside its peers."""
+"""Each stage of a whole run and of the next night."""
 
-import shlex
 from pathlib import Path
 
 import pandas as pd
-from earlier_code import package_at
 
 from address_align.settings import Settings
-from benchmarks.runs import Timed, TwoRuns, stages_of, timed, timed_run
+from benchmarks.runs import Timed, TwoRuns, stages_of, timed_run
 
 
 def _members(result: Path) -> pd.DataFrame:
@@ -15,15 +13,6 @@ def _members(result: Path) -> pd.DataFrame:
     records = pd.read_parquet(result / "records", columns=["id", "entity_id"]).set_index("id")
     hashes = pd.Series(pd.util.hash_array(records.index.to_numpy()), records.index)
     return records.assign(members=hashes.groupby(records.entity_id).transform("sum"))
-
-
-def _print_beside(ours: Timed, name: str, other: Timed) -> None:
-    seconds = ours.seconds / other.seconds
-    memory = ours.gib / max(other.gib, 0.01)
-    print(
-        f"{name}: {other.seconds:.1f} s and {other.gib:.2f} GiB. "
-        f"The whole run takes {seconds:.2f} times its seconds and {memory:.1f} times its memory."
-    )
 
 
 def _print_night(scratch: Path, full: Timed, night: Timed) -> None:
@@ -45,16 +34,9 @@ def _print_night(scratch: Path, full: Timed, night: Timed) -> None:
     )
 
 
-def measure(runs: TwoRuns, settings: Settings, peer: str | None, commit: str | None, scratch: Path) -> None:
+def measure(runs: TwoRuns, settings: Settings, scratch: Path) -> None:
     full, all_rows, is_new = runs
     print(f"\n{len(is_new):,} rows: {full.seconds:.1f} s and {full.gib:.2f} GiB")
-    if peer:
-        command = [word.format(input=all_rows, output=scratch / "peer") for word in shlex.split(peer)]
-        _print_beside(full, "The peer", timed(command))
-    if commit:
-        with package_at(commit) as package:
-            _print_beside(full, f"Commit {commit}", timed_run(all_rows, scratch / "then", settings, package=package))
-
     night = timed_run(all_rows, scratch / "night", settings, "--previous", str(scratch / "eve"))
     _print_night(scratch, full, night)
 

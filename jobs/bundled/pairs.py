@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from routing import routed_among
 
 from address_align.matching.evidence import evidence_names
 from address_align.matching.levels import as_finest
@@ -16,7 +17,6 @@ from address_align.parsing.parser import Parser
 from address_align.parsing.schema import OK, MatchLevel
 from address_align.stages.blocking.candidates import Search
 from address_align.stages.blocking.pairs import screened_pairs
-from address_align.stages.in_memory import routed_among
 from address_align.stages.score import distinct_pairs
 from address_align.training.latin_pairs import latin_pairs
 from address_align.training.variations import varied_pairs, with_boilerplate

@@ -1,6 +1,8 @@
 """The rows that the bundled tagger learns from: public tagged sets, the project's own labels, and generated rows."""
 
+import random
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
@@ -10,9 +12,9 @@ from address_align.parsing.kinds import DOORS, Kind
 from address_align.parsing.normalise import fold
 from address_align.parsing.numbers import with_dashes
 from address_align.parsing.words import any_of
-from address_align.training.standard_rows import in_standard_form
-from address_align.training.tagged_rows import Row, RowMaker, with_names_swapped
+from address_align.training.tagged_rows import Row, RowMaker
 from bundled.own_labels import own_rows
+from bundled.standard_rows import in_standard_form
 
 GENERATED_ROWS = 200_000
 TAGGED_REPEATS = {"delivery": 10, "naacl": 10}
@@ -29,6 +31,21 @@ KINDS = {
 }  # fmt: skip
 NOTE_CUE = re.compile(any_of("note_cues"))
 DIVISION = re.compile(".+?(?:[省市区县]|$)")
+NAMES = (Kind.ROAD, Kind.PLACE, Kind.VILLAGE, Kind.TENANT, Kind.AREA)
+
+
+def with_names_swapped(rows: list[Row], times: int, seed: int) -> list[Row]:
+    """Each row several times, with some names replaced by others of their kind, so that no row is learnt by heart."""
+    rng = random.Random(seed)
+    texts = defaultdict(list)
+    for row in rows:
+        for kind, text in row:
+            texts[kind].append(text)
+
+    def swapped(row: Row) -> Row:
+        return [(kind, rng.choice(texts[kind]) if kind in NAMES and rng.random() < 0.5 else text) for kind, text in row]
+
+    return [*rows, *(swapped(row) for _ in range(times - 1) for row in rows)]
 
 
 def converted(tag: str, text: str, earlier: set[Kind]) -> Row:

@@ -293,18 +293,8 @@ def evaluate(config: str | None, **flags: Any) -> None:
     if is_spot_check(source):
         _show({sample.replace("_", " "): own.in_words(sample) for sample, own in estimates_of(source).items()})
         return
-    found, errors = _quietly(evaluate, settings)
-    recall = found.quality["pairwise"].recall
-    lines = {"recall": f"{recall:.3f} of the true pairs were merged by the whole run"}
-    lines |= {name: str(quality) for name, quality in found.quality.items()}
-    if found.scorer:
-        lines["scorer alone"] = "  ".join(f"{name} {value:.3f}" for name, value in found.scorer.items())
-    lines["missed pairs"] = f"{found.missed:,}, lost by " + ", ".join(f"{s} {n:,}" for s, n in found.lost.items())
-    lines["wrong merges"] = f"{found.wrong:,} pairs"
-    lines["threshold"] = f"none gives the scored pairs a precision of {settings.target_precision}"
-    if found.threshold:
-        lines["threshold"] = f"{found.threshold[0]:.4f} gives the scored pairs {found.threshold[1]}"
-    _show(lines | {"errors": f"{len(found.errors):,} in {errors}"})
+    found, errors = _quietly(evaluate, source, settings)
+    _show(found.in_words(settings.target_precision) | {"errors": f"{len(found.errors):,} in {errors}"})
 
 
 @align.command()

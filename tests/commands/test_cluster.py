@@ -14,9 +14,10 @@ pytestmark = pytest.mark.slow
 
 
 def rehearse(code, *command):
-    subprocess.run(
-        [sys.executable, "-c", textwrap.dedent(code), *command], check=True, timeout=400, cwd=Path(__file__).parent
-    )
+    here = Path(__file__).parent
+    environment = os.environ | {"PYTHONPATH": str(here.parents[1] / "jobs")}
+    script = textwrap.dedent(code)
+    subprocess.run([sys.executable, "-c", script, *command], check=True, timeout=400, cwd=here, env=environment)
 
 
 def test_the_cluster_job_on_two_nodes_from_s3_to_s3(job, bucket, assert_usual, monkeypatch, tmp_path):
@@ -30,7 +31,7 @@ def test_the_cluster_job_on_two_nodes_from_s3_to_s3(job, bucket, assert_usual, m
 def test_a_node_is_lost_midway(align_command, sample_path, tmp_path, assert_usual):
     code = """
         import subprocess, sys, time
-        from address_align.engine.runtime import loopback_cluster
+        from rehearsal import loopback_cluster
         with loopback_cluster(nodes=2) as cluster:
             run = subprocess.Popen([*sys.argv[1:], "--ray-address", cluster.address], stderr=subprocess.PIPE, text=True)
             assert any(line.startswith("collapse:") for line in run.stderr)
@@ -51,7 +52,8 @@ def test_a_node_is_lost_while_its_actors_work(tmp_path):
         import os, sys, time
         from concurrent.futures import ThreadPoolExecutor
         from pathlib import Path
-        from address_align.engine.runtime import ensure_ray, loopback_cluster
+        from address_align.engine.runtime import ensure_ray
+        from rehearsal import loopback_cluster
         from address_align.engine.steps import Tool
         from one_step import run_step
         folder = Path(sys.argv[1])
@@ -79,7 +81,8 @@ def test_gpu_nodes_need_no_cores_and_one_of_two_may_be_lost(tmp_path):
         import os, sys, time
         from concurrent.futures import ThreadPoolExecutor
         from pathlib import Path
-        from address_align.engine.runtime import ensure_ray, loopback_cluster
+        from address_align.engine.runtime import ensure_ray
+        from rehearsal import loopback_cluster
         from address_align.engine.steps import GpuWork, Tool
         from one_step import run_step
         folder = Path(sys.argv[1])
@@ -110,7 +113,7 @@ def test_gpu_nodes_need_no_cores_and_one_of_two_may_be_lost(tmp_path):
 def test_ctrl_c_while_waiting_for_workers(align_command, sample_path, tmp_path):
     code = """
         import signal, subprocess, sys
-        from address_align.engine.runtime import loopback_cluster
+        from rehearsal import loopback_cluster
         with loopback_cluster(nodes=1, head_cpus=0) as cluster:
             run = subprocess.Popen([*sys.argv[1:], "--ray-address", cluster.address], stderr=subprocess.PIPE, text=True)
             assert any("Waiting for a worker node" in line for line in run.stderr)
@@ -139,7 +142,7 @@ def test_ray_starts_without_a_home_and_under_a_callers_sort_shuffle(tmp_path):
 def test_ray_address_names_a_head_without_cpus_whose_workers_come_later(root, sample_path, tmp_path, assert_usual):
     code = """
         import os, subprocess, sys
-        from address_align.engine.runtime import loopback_cluster
+        from rehearsal import loopback_cluster
         with loopback_cluster(nodes=1, head_cpus=0) as cluster:
             environment = os.environ | {"RAY_ADDRESS": cluster.address}
             run = subprocess.Popen(sys.argv[1:], stderr=subprocess.PIPE, text=True, env=environment)
@@ -158,7 +161,8 @@ def test_an_actor_pool_grows_onto_a_node_that_joins(tmp_path):
         import os, sys, time
         from concurrent.futures import ThreadPoolExecutor
         from pathlib import Path
-        from address_align.engine.runtime import ensure_ray, loopback_cluster
+        from address_align.engine.runtime import ensure_ray
+        from rehearsal import loopback_cluster
         from address_align.engine.steps import Tool
         from one_step import run_step
         folder = Path(sys.argv[1])
@@ -183,7 +187,8 @@ def test_an_actor_pool_grows_onto_a_node_that_joins(tmp_path):
 def test_a_run_says_that_it_waits_for_a_gpu(align_command, sample_path, tmp_path):
     code = """
         import os, subprocess, sys
-        from address_align.engine.runtime import ensure_ray, loopback_cluster
+        from address_align.engine.runtime import ensure_ray
+        from rehearsal import loopback_cluster
         os.environ["CUDA_VISIBLE_DEVICES"] = "99"
 
         def start(*flags):

@@ -40,6 +40,22 @@ def test_the_local_engine_has_no_gpu(sample):
         dedupe(sample, engine="local", device="cuda")
 
 
+def test_cuda_is_refused_where_ray_has_no_gpu(align, sample_path, tmp_path):
+    done = align("run", "--input", sample_path, "--output", "out", "--device", "cuda")
+    assert done.returncode == 2 and done.stdout == "" and not list(tmp_path.iterdir())
+    (line,) = done.stderr.splitlines()
+    assert "Ray sees no GPU" in line
+
+
+def test_calls_share_one_ray_and_leave_it_running(sample):
+    dedupe(sample[:1], engine="ray")
+    import ray
+
+    before = ray.get_runtime_context().get_node_id()
+    assert dedupe(sample[:1]).run["engine"] == "ray"
+    assert ray.get_runtime_context().get_node_id() == before
+
+
 def test_two_nights_with_overrides_are_identical(sample, tmp_path, in_order):
     ruled = sample.address.dropna()[:8].tolist()
     overrides = pd.DataFrame({"a": ruled[:4], "b": ruled[4:], "relation": "same"})

@@ -48,6 +48,11 @@ def test_an_update_and_forget_go_by_the_id_within_its_source(files, tmp_path):
     assert result.run["warning_codes"] == ["new_source"] and len(result.assignments) == 3
 
 
+def test_an_update_knows_the_sources_of_the_default_output(files):
+    before = dedupe(files, id_column="id").assignments
+    assert dedupe(files[0], id_column="id", upsert=True).assignments.equals(before)
+
+
 def test_a_config_names_each_source_and_its_columns(tmp_path):
     pd.DataFrame({"no": [7], "where": HOME, "shop": "阳光药房"}).to_csv(tmp_path / "a.csv", index=False)
     pd.DataFrame({"id": [7, 8], "address": HOME_AGAIN, "店名": ["阳光药房", "云帆书店"]}).to_json(

@@ -2,13 +2,15 @@ import pandas as pd
 import pytest
 
 from address_align import InputError
+from address_align.commands.sources import open_source
 from address_align.evaluation.evaluate import evaluate
 from address_align.settings import Settings
 
 
 def evaluated(tmp_path, table, **settings):
     table.to_parquet(tmp_path / "in.parquet")
-    return evaluate(Settings(input=tmp_path / "in.parquet", **settings))
+    settings = Settings(**settings)
+    return evaluate(open_source(tmp_path / "in.parquet", settings), settings)
 
 
 def test_each_missed_pair_is_traced_to_its_stage(tmp_path):

@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 import pytest
+from routing import routed_among
 
 from address_align.errors import InputError
 from address_align.matching.model import Model
 from address_align.stages.blocking.candidates import Search, find_candidates
 from address_align.stages.blocking.nearest import Knn, has_avx2, nearest_pairs, search_on_cpu, start_gpu_search
-from address_align.stages.in_memory import routed_among
 
 NAMES = [
     a + b

@@ -10,6 +10,7 @@ from operator import itemgetter
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from address_align.commands.folders import output_of
 from address_align.commands.sources import is_path, open_source
 from address_align.errors import InputError
 from address_align.inputs.columns import AddressColumns, ColumnCheck, plain_name
@@ -34,15 +35,17 @@ def _names_of(inputs: list[Any], settings: Settings) -> list[str]:
     paths = [str(data) if isinstance(data, str | Path) else None for data in inputs]
     if repeated_paths := [path for path in paths if path and paths.count(path) > 1]:
         raise InputError(f"The input {repeated_paths[0]} was given twice. Give it once.")
-    short = [configured.get(path) or PurePosixPath(path).name if path else None for path in paths]
-    are_distinct = len(set(filter(None, short))) == len(list(filter(None, short)))
-    return [name or str(number) for number, name in enumerate(short if are_distinct else paths, 1)]
+    names = [configured.get(path) or PurePosixPath(path).name if path else None for path in paths]
+    if any(name and names.count(name) > 1 for name in names):
+        names = paths
+    return [name or str(number) for number, name in enumerate(names, 1)]
 
 
-def _sources_before(settings: Settings) -> list[str]:
+def _sources_before(path: str | Path, settings: Settings) -> list[str]:
     """Those of the result that an update is for."""
-    folder = settings.previous or settings.output
-    run = read_run(Location.of(folder)) if folder and settings.update_flag else None
+    if not settings.update_flag:
+        return []
+    run = read_run(Location.of(settings.previous) if settings.previous else output_of(path, settings))
     return run.get("sources", []) if run else []
 
 
@@ -57,7 +60,7 @@ def named_inputs(data: Any, settings: Settings) -> dict[str, Any] | None:
     if not isinstance(data, str | Path) or settings.source_column:
         return None
     (name,) = _names_of([data], settings)
-    before = _sources_before(settings)
+    before = _sources_before(data, settings)
     if before and name not in before and name not in settings.sources:
         raise InputError(
             f"The previous result has the sources {', '.join(before)}, and {name} is none of them. "

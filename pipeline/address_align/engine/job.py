@@ -45,9 +45,6 @@ class Counts:
     def totals(self) -> dict[str, int]:
         return {name: self[name] for name in self.of_partitions[0]}
 
-    def highest(self, name: str) -> int:
-        return max(counts[name] for counts in self.of_partitions)
-
 
 def _bundles(parts: Sequence[Part]) -> Iterator[list[Part]]:
     """Small files are read together, since each task costs the driver some milliseconds."""

@@ -33,7 +33,7 @@ _REUSING_MEMORY = {
 }
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 RETRIES = 3
-_SYSTEM_CONFIG = {
+SYSTEM_CONFIG = {
     # By default, idle workers are ended while actors score, and the next stage would start and warm them again.
     "idle_worker_killing_time_threshold_ms": 600_000,
     "enable_worker_prestart": False,  # Those workers would lack the runtime environment, and never get a task.
@@ -70,35 +70,13 @@ def _runtime_env(**wanted: str) -> dict[str, Any] | None:
     return {"env_vars": unset} if unset else None
 
 
-def _ray_folder() -> str:
+def ray_folder() -> str:
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH
     folder = tempfile.mkdtemp(prefix="align-", dir=None if short or os.name != "posix" else "/tmp")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     inside = Path(folder, "r")  # Ray opens its folder to all users, and it may spill addresses there.
     inside.mkdir()
     return str(inside)
-
-
-@contextmanager
-def loopback_cluster(nodes: int, head_cpus: int = 1) -> Iterator[Any]:
-    """Several Ray nodes of one core each on this machine, to rehearse a cluster with."""
-    confine_to_loopback()
-    from ray.cluster_utils import Cluster
-
-    # The cluster writes its address under RAY_TMPDIR/ray, which may not exist or may hold a real cluster's.
-    os.environ["RAY_TMPDIR"] = folder = _ray_folder()
-    Path(folder, "ray").mkdir()
-    node: dict[str, Any] = {"num_cpus": 1, "node_ip_address": "127.0.0.1"}
-    head = {"num_cpus": head_cpus, "include_dashboard": False, "temp_dir": folder, "_system_config": _SYSTEM_CONFIG}
-    cluster = Cluster(True, head_node_args=node | head)
-    try:
-        for _ in range(nodes - 1):
-            cluster.add_node(**node)
-        yield cluster
-    finally:
-        if is_running():
-            sys.modules["ray"].shutdown()
-        cluster.shutdown()
 
 
 @contextmanager
@@ -118,9 +96,9 @@ def start_local(**resources: Any) -> None:
     confine_to_loopback()
     import ray
 
-    folder = _ray_folder()
+    folder = ray_folder()
     atexit.register(ray.shutdown)
-    resources["_system_config"] = dict(_SYSTEM_CONFIG)
+    resources["_system_config"] = dict(SYSTEM_CONFIG)
     resources["runtime_env"] = _runtime_env(**_REUSING_MEMORY)
     with _home_that_can_be_written(folder):
         ray.init(

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from address_align.api import dedupe
-from address_align.commands.sources import load_model, open_source
+from address_align.commands.sources import load_model
 from address_align.errors import InputError
 from address_align.evaluation.measures import Quality, cluster_quality, scorer_figures, split_pairs, threshold_for
 from address_align.inputs.columns import AddressColumns, ColumnCheck
@@ -44,6 +44,20 @@ class Evaluation:
     def lost(self) -> dict[str, int]:
         shares = self.errors.stage[self.errors.error == "missed"].value_counts(normalize=True)
         return {stage: round(shares.get(stage, 0) * self.missed) for stage in STAGES}
+
+    def in_words(self, target_precision: float) -> dict[str, str]:
+        lines = {"recall": f"{self.quality['pairwise'].recall:.3f} of the true pairs were merged by the whole run"}
+        lines |= {name: str(quality) for name, quality in self.quality.items()}
+        if self.scorer:
+            lines["scorer alone"] = "  ".join(f"{name} {value:.3f}" for name, value in self.scorer.items())
+        losses = ", ".join(f"{stage} {count:,}" for stage, count in self.lost.items())
+        lines["missed pairs"] = f"{self.missed:,}, lost by {losses}"
+        lines["wrong merges"] = f"{self.wrong:,} pairs"
+        lines["threshold"] = f"none gives the scored pairs a precision of {target_precision}"
+        if self.threshold:
+            threshold, quality = self.threshold
+            lines["threshold"] = f"{threshold:.4f} gives the scored pairs {quality}"
+        return lines
 
 
 class _Run:
@@ -172,9 +186,8 @@ def _against_truth(source: Source, column: str, settings: Settings) -> Evaluatio
     )
 
 
-def evaluate(settings: Settings) -> tuple[Evaluation, str]:
+def evaluate(source: Source, settings: Settings) -> tuple[Evaluation, str]:
     """The figures, and the file of errors that was written."""
-    source = open_source(settings.input, settings)
     output = Location.of(settings.output) if settings.output else folder.default_output(source.name, ".errors.parquet")
     with folder.building_file(output, source.files) as (_, fresh):
         truth = settings.truth_column

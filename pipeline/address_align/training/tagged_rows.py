@@ -49,20 +49,6 @@ def _short_names() -> dict[str, str]:
     return {d.official: name for name in longest_first for d in readings()[name] if name[:2] == d.official[:2]}
 
 
-def with_names_swapped(rows: list[Row], times: int, seed: int) -> list[Row]:
-    """Each row several times, with some names replaced by others of their kind, so that no row is learnt by heart."""
-    rng = random.Random(seed)
-    texts = defaultdict(list)
-    for row in rows:
-        for kind, text in row:
-            texts[kind].append(text)
-
-    def swapped(row: Row) -> Row:
-        return [(kind, rng.choice(texts[kind]) if kind in _MADE and rng.random() < 0.5 else text) for kind, text in row]
-
-    return [*rows, *(swapped(row) for _ in range(times - 1) for row in rows)]
-
-
 class RowMaker:
     """`seen` rows lend their names, so that the tagger meets real ones in new surroundings."""
 
