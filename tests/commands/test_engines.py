@@ -1,4 +1,7 @@
-"""Both engines give the same results. The tests share one real Ray, which the first that needs it starts."""
+"""Both engines give the same results. The tests share one real Ray, which the first that needs it starts.
+
+`make test` runs the main job on Ray. The other features have their own tests, and are slow only here, on Ray.
+"""
 
 import os
 import signal
@@ -70,6 +73,7 @@ def test_two_nights_with_overrides_are_identical(sample, tmp_path, in_order):
         pd.testing.assert_frame_equal(*(in_order(getattr(night, name)) for night in nights.values()))
 
 
+@pytest.mark.slow
 def test_nested_runs_are_identical(sample, in_order):
     local = dedupe(sample[:900], engine="local", nested=True, id_column="id")
     on_ray = dedupe(sample[:900], engine="ray", nested=True, id_column="id", partition_rows=500)
@@ -77,6 +81,7 @@ def test_nested_runs_are_identical(sample, in_order):
         pd.testing.assert_frame_equal(in_order(getattr(local, name)), in_order(getattr(on_ray, name)))
 
 
+@pytest.mark.slow
 def test_appends_are_identical(sample, usual, tmp_path, in_order):
     rows = sample[:400].assign(id=sample.id[:400] + 5000, address=sample.address[:400].str.replace("室", "户"))
     settings = {"previous": usual.path, "append": True, "id_column": "id"}
@@ -87,6 +92,7 @@ def test_appends_are_identical(sample, usual, tmp_path, in_order):
         pd.testing.assert_frame_equal(in_order(getattr(local, name)), in_order(getattr(on_ray, name)))
 
 
+@pytest.mark.slow
 def test_runs_with_names_points_scopes_and_synonyms_are_identical(sample, in_order):
     rows = sample[:900].assign(
         name=[
@@ -105,6 +111,7 @@ def test_runs_with_names_points_scopes_and_synonyms_are_identical(sample, in_ord
         pd.testing.assert_frame_equal(in_order(getattr(on_ray, name)), in_order(getattr(local, name)))
 
 
+@pytest.mark.slow
 def test_links_are_identical(sample):
     settings = {"id_column": "id", "accept": "related"}
     local = link(sample[:900], sample[900:], engine="local", **settings).links
@@ -113,6 +120,7 @@ def test_links_are_identical(sample):
     assert set(local.link_relation.dropna()) == {"same", "related"}
 
 
+@pytest.mark.slow
 def test_parses_and_scores_are_identical(sample, tmp_path):
     rows = pd.concat([sample] * 6, ignore_index=True)  # more than one batch
     pd.testing.assert_frame_equal(parse(rows, engine="ray"), parse(rows, engine="local"))

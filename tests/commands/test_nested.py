@@ -201,7 +201,7 @@ def test_it_starts_at_the_door_and_needs_its_columns_free():
         dedupe(pd.DataFrame({"address": [HOME], "site_id": [1]}), nested=True)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_after_any_upserts_all_levels_are_those_of_a_full_run(night, seed):
     chance = random.Random(seed)
     addresses = [

@@ -140,7 +140,7 @@ def groups(entity_of_row):
     return sorted(map(sorted, members.values()))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
 def test_after_any_sequence_the_assignments_are_those_of_a_full_run(night, seed):
     """`stored` has the addresses at which each id counts, the latest last."""
     chance = random.Random(seed)

@@ -122,7 +122,7 @@ class Model:
     def lexicon(self) -> Lexicon:
         return Lexicon(self.manifest.characters, zlib.decompress(self.vocabulary))
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         return _checksum(self.graph + self.vocabulary + self.tagger + self.manifest.characters.encode())[:16]
 
