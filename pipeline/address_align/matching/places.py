@@ -76,7 +76,7 @@ def places_at(parsed: Parsed, level: MatchLevel) -> pa.Table:
     shown = dict(zip(parts.column_names, parts.columns, strict=True))
     # Results show 东四十条 as it is written, but it is compared as 东40条.
     spans = written.rewritten(written.matching(written.are(*SITES), f"[{NUMERALS}]|期"), counted_in_digits)
-    compared = pa.table(shown | site_columns(spans, parts["unplaced"]))
+    compared = parts if spans is written else pa.table(shown | site_columns(spans, parts["unplaced"]))
     keys = region_keys(compared) | street_keys(compared, spans) | name_keys(spans) | code_keys(spans, level)
     columns = shown | keys | texts_down_to_building(parts, spans) | whole_texts(parts, written, remainders)
 

@@ -103,7 +103,7 @@ def marks(characters: Characters) -> np.ndarray:
         has_room = characters.after[starts] >= last
         starts = starts[has_room]
         hashes = hashes[has_room] * _HASH_STEP + characters.points[starts + last]
-        found = beginnings.get_indexer(hashes)
+        found = beginnings.get_indexer(pd.Index(hashes, copy=False))
         known = found >= 0
         if not known.any():
             break

@@ -21,7 +21,7 @@ from address_align.parsing.levels import down_to
 from address_align.parsing.names import is_placeholder
 from address_align.parsing.normalise import closed_up, fold_all, without_idle_spaces
 from address_align.parsing.numbers import with_dashes, without_door_said_again
-from address_align.parsing.parts import Columns, granularity, is_vague, part_columns, region_columns
+from address_align.parsing.parts import Columns, given_parts, granularity, is_vague, part_columns, region_columns
 from address_align.parsing.reading import read_values
 from address_align.parsing.recipients import tidied, without_recipients
 from address_align.parsing.schema import EMPTY_TEXT, MAX_LENGTH, OK, PARSED, TOO_LONG, VAGUE, MatchLevel
@@ -70,8 +70,9 @@ class Parsed(NamedTuple):
 
 def _level_columns(parts: Columns, level: MatchLevel, statuses: np.ndarray) -> Columns:
     """`statuses` say which texts are empty or too long."""
-    statuses = np.where(is_vague(parts, level), np.maximum(statuses, VAGUE), OK).astype(np.int8)
-    return {"granularity": granularity(parts, level), "status": statuses}
+    has = given_parts(parts)
+    statuses = np.where(is_vague(parts, has, level), np.maximum(statuses, VAGUE), OK).astype(np.int8)
+    return {"granularity": granularity(has, level), "status": statuses}
 
 
 def _with_parts(parts: Columns, spans: Spans, remainders: Spans, level: MatchLevel, statuses: np.ndarray) -> Parsed:

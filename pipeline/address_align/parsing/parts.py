@@ -57,25 +57,29 @@ def part_columns(spans: Spans, regions: Columns) -> Columns:
     return regions | columns | site_columns(spans, regions["unplaced"])
 
 
-def granularity(parts: Columns, level: MatchLevel) -> np.ndarray:
+def given_parts(parts: Columns) -> dict[str, np.ndarray]:
+    return {name: is_given(parts[name]) for name in FINEST_FIRST}
+
+
+def granularity(has: dict[str, np.ndarray], level: MatchLevel) -> np.ndarray:
     """The finest thing that each address names, of those that count at this level."""
-    given = np.array([*(is_given(parts[name]) for name in FINEST_FIRST), np.ones(len(parts["road"]), bool)])
+    given = np.array([*(has[name] for name in FINEST_FIRST), np.ones(len(has["road"]), bool)])
     if level != "door":
         given[: len(DOORS)] = False
     return given.argmax(0).astype(np.int8)
 
 
-def is_vague(parts: Columns, level: MatchLevel) -> np.ndarray:
+def is_vague(parts: Columns, has: dict[str, np.ndarray], level: MatchLevel) -> np.ndarray:
     """Whether many places fit an address equally well. A masked number (2**号) says nothing."""
-    has = {name: is_given(parts[name]) for name in FINEST_FIRST}
-    has["number"] &= ~contains(parts["number"], MASK)
+    number_is_masked = contains(parts["number"], MASK)
+    has_number = has["number"] & ~number_is_masked
     counted = ("building", "unit", "floor", "room") if level == "door" else ("building",)
     masked = contains(joined(*(parts[name] for name in counted)), MASK)
-    masked |= contains(parts["number"], MASK) & ~has["place"]
+    masked |= number_is_masked & ~has["place"]
     located = has["road"] | has["village"] | has["area"]
     exact = has["place"] | has["tenant"] | (has["crossing"] & is_given(parts["bearing"]))
-    exact |= (has["number"] | has["building"]) & (located | has["township"])
-    exact |= has["number"] & has["phase"]
+    exact |= (has_number | has["building"]) & (located | has["township"])
+    exact |= has_number & has["phase"]
     if level == "door":
         exact |= has["room"] & (located | has["township"])
         exact |= (has["unit"] | has["floor"]) & located
