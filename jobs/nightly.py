@@ -15,7 +15,7 @@ import sys
 from datetime import date
 from pathlib import Path
 
-from address_align import AlignError
+from address_align import AlignError, InputError
 from address_align.location import Location
 from address_align.settings import Settings, load_settings
 from address_align.store.folder import DATE, dated_results, read_run
@@ -33,7 +33,6 @@ def _settings_of(flags: list[str]) -> Settings:
     parser.add_argument("--max-retired", type=float)
     parser.add_argument("--append", action="store_true", default=None)
     parser.add_argument("--upsert", action="store_true", default=None)
-    parser.add_argument("--id-column")
     given = vars(parser.parse_known_args(flags)[0])
     return load_settings(given.pop("config"), **given)
 
@@ -60,7 +59,7 @@ def _update_again(root: Location, night: str, last: str, flags: list[str]) -> in
     code = _run(output, root / last, flags)
     if code == 0 and len(Previous.open(output).state.batches) == len(Previous.open(root / last).state.batches):
         _remove(output)
-        print(f"That input was counted before, and {root / night} is already whole.")
+        print(f"That input was counted before, so {output.name} was removed again. {root / night} is already whole.")
     return code
 
 
@@ -73,7 +72,7 @@ def run_night(root: Location, night: str, flags: list[str]) -> int:
         print(f"{root / night} is already whole.")
         return 0
     if nights and nights[-1] > night:
-        raise AlignError(f"{nights[-1]} has already run, and ids only go forward. Give a later --night.")
+        raise InputError(f"{nights[-1]} has already run, and ids only go forward. Give a later --night.")
     return _run(root / night, root / nights[-1] if nights else None, flags)
 
 
@@ -104,4 +103,5 @@ if __name__ == "__main__":
     try:
         sys.exit(main())
     except AlignError as error:
-        sys.exit(f"Error: {error}")
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -241,8 +241,6 @@ def load_settings(config: str | Path | None = None, /, **given: Any) -> Settings
         raise InputError(
             f"{settings.update_flag} adds to the previous result, and --fresh forgets it. Give only one of them."
         )
-    if settings.upsert and not settings.id_column:
-        raise InputError("--upsert finds each row by its id. Name that column with --id-column.")
     if settings.deleted_column and not settings.upsert:
         raise InputError("--deleted-column removes rows of the previous result. Pass --upsert too.")
     if settings.engine == "local" and settings.device == "cuda":

@@ -1,5 +1,7 @@
 """Several inputs in one run, and the other things that a caller may pass."""
 
+import shutil
+
 import pandas as pd
 import pytest
 
@@ -51,6 +53,37 @@ def test_an_update_and_forget_go_by_the_id_within_its_source(files, tmp_path):
 def test_an_update_knows_the_sources_of_the_default_output(files):
     before = dedupe(files, id_column="id").assignments
     assert dedupe(files[0], id_column="id", upsert=True).assignments.equals(before)
+
+
+def test_an_update_refuses_files_that_may_only_have_new_names(files, tmp_path):
+    settings = {"output": tmp_path / "out", "id_column": "id"}
+    dedupe(files, **settings)
+    dated = shutil.copy(files[0], tmp_path / "crm-02.csv")
+    with pytest.raises(InputError, match="crm-02.csv is none of them"):
+        dedupe([dated, files[1]], upsert=True, **settings)
+    assert dedupe([*files, dated], upsert=True, **settings).run["warning_codes"] == ["new_source"]
+
+
+def test_a_whole_table_without_a_known_source_is_warned_of(files, tmp_path):
+    dedupe(files, output=tmp_path / "out")
+    run = dedupe(files[0], output=tmp_path / "out").run
+    assert run["warning_codes"] == ["missing_source"] and "shop.parquet" in run["warnings"][0]
+    assert dedupe(files, output=tmp_path / "out").run["warning_codes"] == []
+
+
+def test_an_upsert_of_one_source_keeps_the_columns_of_all(tmp_path):
+    config = tmp_path / "c.toml"
+    config.write_text('[sources.crm]\nid_column = "customer"\n[sources.web]\nid_column = "order"')
+    settings = {"output": tmp_path / "out", "config": config, "nested": True, "upsert": True}
+    crm = pd.DataFrame({"customer": [1], "住址": HOME})
+    web = pd.DataFrame({"order": [1], "address": OFFICE})
+    before = dedupe({"crm": crm, "web": web}, **settings).assignments
+
+    result = dedupe({"web": web.assign(address=HOME_AGAIN)}, **settings)
+    assert result.assignments.columns.equals(before.columns)
+    assert result.assignments.entity_id.tolist() == [before.entity_id[0]] * 2
+    assert result.records[["source_id", "source_address"]].to_numpy().tolist() == [["1", HOME_AGAIN]]
+    assert result.forget(ids=before[before.source == "crm"]).rows == 1
 
 
 def test_a_config_names_each_source_and_its_columns(tmp_path):
@@ -121,5 +154,7 @@ def test_the_nightly_job_counts_a_second_input_of_one_day_once(job, files, tmp_p
     job("nightly", *flags, files[0])
     job("nightly", *flags, files[1])
     assert "already whole" in job("nightly", *flags, files[0])
+    with pytest.raises(AssertionError, match="(?s)ids only go forward.*assert 2 == 0"):
+        job("nightly", *flags, files[0], "--night", "2030-01-01")
     assert sorted(path.name for path in (tmp_path / "nights").glob("2*")) == ["2030-01-02", "2030-01-02.002"]
     assert Result(tmp_path / "nights/2030-01-02.002").run["all_rows"] == 3

@@ -34,6 +34,8 @@ MOST_CHANGED_ROWS = 300_000  # An update holds them in one process.
 
 
 def _given(source: Source, settings: Settings) -> Given:
+    if settings.upsert and not settings.id_column:
+        raise InputError("--upsert finds each row by its id. Name that column with --id-column.")
     added = FIRST_RECORD_COLUMNS + (NESTED_COLUMNS.names if settings.nested else [])
     columns = AddressColumns.find(source.schema, source.rows, settings, added)
     columns = columns.with_source(source.schema, source.rows, settings.source_column)

@@ -41,12 +41,23 @@ def _names_of(inputs: list[Any], settings: Settings) -> list[str]:
     return [name or str(number) for number, name in enumerate(names, 1)]
 
 
-def _sources_before(path: str | Path, settings: Settings) -> list[str]:
-    """Those of the result that an update is for."""
+def _updated_run(inputs: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    """run.json of the result that an update is for. Empty if there is none."""
     if not settings.update_flag:
-        return []
-    run = read_run(Location.of(settings.previous) if settings.previous else output_of(path, settings))
-    return run.get("sources", []) if run else []
+        return {}
+    first = next(iter(inputs.values()), None)
+    return read_run(Location.of(settings.previous) if settings.previous else output_of(first, settings)) or {}
+
+
+def _refuse_renamed_files(inputs: dict[str, Any], before: list[str], settings: Settings) -> None:
+    """If an unknown file comes and a known source does not, it may be that source. Its rows would count twice."""
+    unknown = [name for name in inputs if name not in before and name not in settings.sources]
+    unknown_files = [name for name in unknown if isinstance(inputs[name], str | Path)]
+    if unknown_files and set(before) - set(inputs):
+        raise InputError(
+            f"The previous result has the sources {', '.join(before)}, and {unknown_files[0]} is none of them. "
+            "Say which it is: in the config, set its path as `input` under [sources.NAME]."
+        )
 
 
 def named_inputs(data: Any, settings: Settings) -> dict[str, Any] | None:
@@ -55,18 +66,14 @@ def named_inputs(data: Any, settings: Settings) -> dict[str, Any] | None:
         return {str(name): own for name, own in data.items()}
     if data is None and settings.sources:
         return {name: own.input or name for name, own in settings.sources.items()}
-    if isinstance(data, list | tuple):
-        return dict(zip(_names_of(list(data), settings), data, strict=True))
-    if not isinstance(data, str | Path) or settings.source_column:
+    is_list = isinstance(data, list | tuple)
+    if not is_list and (not isinstance(data, str | Path) or settings.source_column):
         return None
-    (name,) = _names_of([data], settings)
-    before = _sources_before(data, settings)
-    if before and name not in before and name not in settings.sources:
-        raise InputError(
-            f"The previous result has the sources {', '.join(before)}, and {name} is none of them. "
-            "Say which it is: in the config, set its path as `input` under [sources.NAME]."
-        )
-    return {name: data} if before or name in settings.sources else None
+    tables = list(data) if is_list else [data]
+    inputs = dict(zip(_names_of(tables, settings), tables, strict=True))
+    before = _updated_run(inputs, settings).get("sources", [])
+    _refuse_renamed_files(inputs, before, settings)
+    return inputs if is_list or before or inputs.keys() & settings.sources.keys() else None
 
 
 def are_inputs(items: Any) -> bool:
@@ -92,7 +99,7 @@ def _opened(name: str, data: Any, settings: Settings) -> tuple[Source, AddressCo
             check.present(wanted, "--within-column")
         check.finish()
     except InputError as error:
-        advice = f'To name its own columns, add [sources."{name}"] to the config.'
+        advice = f'Its own columns are named under [sources."{name}"] in the config.'
         raise InputError(f"In {name}: {error} {advice}") from None
     return source, columns, found
 
@@ -106,8 +113,11 @@ def combined(inputs: dict[str, Any], settings: Settings) -> tuple[Source, Settin
     prefix = settings.column_prefix
     changed: dict[str, Any] = {"source_column": prefix + "source", "address_column": columns[0].address}
     made = [{prefix + "source": Made((), partial(repeated, name))} for name in names]
+    # An update that brings only one source keeps the columns that all of them needed.
+    before = _updated_run(inputs, settings).get("settings", {})
 
-    if len({tuple(map(plain_name, own.address)) for own in columns}) > 1:
+    addresses_differ = len({tuple(map(plain_name, own.address)) for own in columns}) > 1
+    if addresses_differ or before.get("address_column") == [prefix + "source_address"]:
         changed["address_column"] = [prefix + "source_address"]
         for added, own in zip(made, columns, strict=True):
             added[prefix + "source_address"] = Made(own.address, own.addresses)
@@ -116,7 +126,8 @@ def combined(inputs: dict[str, Any], settings: Settings) -> tuple[Source, Settin
         if key == "id_column" and any(found) and not all(found):
             raise InputError(f"{names[found.index(None)]} has no id_column, as the other sources do. Name it too.")
         changed[key] = next(filter(None, found), getattr(settings, key))
-        if len(set(map(plain_name, filter(None, found)))) > 1:
+        spellings = set(map(plain_name, filter(None, found)))
+        if len(spellings) > 1 or (spellings and before.get(key) == prefix + column):
             changed[key] = prefix + column
             for added, own_name in zip(made, found, strict=True):
                 added |= {prefix + column: Made([own_name], itemgetter(own_name))} if own_name else {}

@@ -41,14 +41,17 @@ def input_warnings(rows: int, statuses: dict[str, int], previous: Previous | Non
     return [Notice("unmatched_jump", text)]
 
 
-def source_warnings(tonight: set[str], before: list[str]) -> list[Notice]:
-    if not before or tonight <= set(before):
-        return []
-    text = (
-        f"The result had the sources {', '.join(before)}, and now also has {', '.join(sorted(tonight - set(before)))}. "
-        "A row replaces only one of its own source. If a file was just renamed, give it a lasting name in the config."
-    )
-    return [Notice("new_source", text)]
+def source_warnings(tonight: set[str], before: set[str], is_update: bool) -> list[Notice]:
+    """An update need not bring every source, and a whole table may bring a new one."""
+    had = f"The result had the sources {', '.join(sorted(before))}"
+    renamed = "If a file was just renamed, give it a lasting name in the config."
+    if is_update and before and (new := sorted(tonight - before)):
+        text = f"{had}, and now also has {', '.join(new)}. A row replaces only one of its own source. {renamed}"
+        return [Notice("new_source", text)]
+    if not is_update and (missing := sorted(before - tonight)):
+        text = f"{had}, and now lacks {', '.join(missing)}. To change only some sources, pass --upsert. {renamed}"
+        return [Notice("missing_source", text)]
+    return []
 
 
 def override_warnings(read: int, in_input: int) -> list[Notice]:

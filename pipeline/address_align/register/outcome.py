@@ -123,12 +123,12 @@ def run_facts(
         warnings += append_warnings(min(repeated, source.rows), pairs["overrides_not_met"])
     else:
         warnings += override_warnings(len(night.rulings), pairs["overrides_in_input"])
-    sources = {}
-    if job.settings.source_column:
-        before = previous.run.get("sources", []) if previous and job.settings.update_flag else []
-        tonight = set(distinct_values(result, "records", job.settings.source_column))
-        sources["sources"] = sorted(tonight.union(before))
-        warnings += source_warnings(tonight, before)
+    is_update = bool(job.settings.update_flag)
+    column = job.settings.source_column
+    before = set(previous.run.get("sources", []) if previous else [])
+    tonight = set(distinct_values(result, "records", column) if column else [])
+    warnings += source_warnings(tonight, before, is_update)
+    sources = {"sources": sorted(tonight | before if is_update else tonight)} if column else {}
     return {
         "rows": source.rows,
         **sources,
