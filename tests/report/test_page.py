@@ -100,7 +100,7 @@ def find(page, text):
 
 @contextmanager
 def serving(align_command, folder, *flags):
-    """Gives the URL. Close its pages first: typing starts a search after a pause, which would find the server gone."""
+    """Gives the URL. Close its pages first: a search that is under way would find the server gone."""
     command = [align_command, "serve", "--port", "0", "--result", folder, *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
@@ -197,6 +197,7 @@ def test_a_contradiction_is_shown_and_a_run_names_its_file_and_addresses(page, t
 def test_an_entity_shows_all_its_members_and_one_can_be_taken_out(page, table, tmp_path):
     entity = find(page, HOME).first
     entity.get_by_role("button", name="Show 3 more spellings").click()
+    page.wait_for_timeout(300)  # Typing has started a timer, which must not draw the entity again.
     members = entity.locator(".member")
     assert sorted(members.locator("[lang=zh]").all_inner_texts()) == sorted([HOME, *SPELLINGS])
     assert all("matches " in text and "score" in text for text in members.all_inner_texts()[1:])

@@ -1,7 +1,5 @@
 // Drawing the page, and its tabs and keys.
-const SEARCH_AFTER_MS = 200;
 let openTab = facts.doubtful.length ? "doubtful" : facts.largest.length ? "largest" : "overview";
-let searchTimer = null;
 
 function showPanel(id) {
   for (const panel of document.querySelectorAll("main > section")) panel.hidden = panel.id !== id;
@@ -84,10 +82,7 @@ for (const review of reviews) review.resume();
 
 $("#language").onclick = switchLanguage;
 $("#save").onclick = saveRulings;
-$("#search").oninput = () => {
-  clearTimeout(searchTimer);
-  searchTimer = setTimeout(search, SEARCH_AFTER_MS);
-};
+$("#search").oninput = searchAfterAPause;
 document.addEventListener("keydown", onKey);
 document.addEventListener("rulings", refresh);
 addEventListener("storage", () => {

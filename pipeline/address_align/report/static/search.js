@@ -1,6 +1,8 @@
 // Finding an entity by its id, by some words, or by an address as the input has it.
 let plainSpellings = null; // for each entity; made at the first search
+const SEARCH_AFTER_MS = 200;
 let searches = 0;
+let searchTimer = null;
 
 // Without what cleaning changes: width, capitals, traditional characters, spaces and punctuation.
 function plain(text) {
@@ -62,7 +64,13 @@ function drawFound(text, { entities, more = 0, sites = sitesInPage(plain(text)),
   );
 }
 
+function searchAfterAPause() {
+  clearTimeout(searchTimer);
+  searchTimer = setTimeout(search, SEARCH_AFTER_MS);
+}
+
 async function search() {
+  clearTimeout(searchTimer); // A second search for the same text would close what the reader has opened.
   const text = $("#search").value.trim();
   const number = ++searches;
   showPanel(text ? "found" : openTab);
